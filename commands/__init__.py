@@ -1,0 +1,1 @@
+"""What users do. A command checks the history, does the work, and appends."""

@@ -1,0 +1,49 @@
+"""Running git, with the caller's hooks and repository variables kept out of it."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from ledger.errors import BadInput
+
+
+def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    """What git printed. Raises BadInput with git's own complaint."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    try:
+        done = subprocess.run(
+            ["git", "-C", str(folder), "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=", *arguments],
+            input=stdin,
+            capture_output=True,
+            env={**inherited, "LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+        )
+    except FileNotFoundError:
+        raise BadInput("git is not installed, or not on the PATH") from None
+    if done.returncode:
+        raise BadInput(
+            f"git {arguments[0]} failed in {folder}: {done.stderr.decode(errors='replace').strip()}"
+        )
+    return done.stdout
+
+
+def resolve_commit(repo: Path, revision: str = "HEAD") -> str:
+    try:
+        return (
+            git(repo, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}").decode().strip()
+        )
+    except BadInput as error:
+        raise BadInput(f"{repo} must be a git repository with a commit at {revision} ({error})") from None
+
+
+def top_level(repo: Path) -> Path:
+    return Path(os.fsdecode(git(repo, "rev-parse", "--show-toplevel").rstrip(b"\n")))
+
+
+_REPOSITORY_VARIABLES = {
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_COMMON_DIR",
+}

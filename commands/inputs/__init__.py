@@ -1,0 +1,1 @@
+"""The files that users write, read strictly and with their line numbers."""

@@ -1,0 +1,169 @@
+"""The project file, `lab.yaml`."""
+
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Literal
+
+from commands.inputs import document
+from commands.inputs.bounds import BoundsSection, RemediesSection
+from commands.inputs.document import Count, Document, Money, Place, Section, suggest
+from ledger.errors import BadInput
+
+NAME = "lab.yaml"
+
+
+class SuiteSection(Section, frozen=True):
+    command: str
+
+
+class HarnessSection(Section, frozen=True):
+    repo: str = "."
+    build: str | None = None
+    security_tests: str | None = None
+    command: str | None = None
+    config: str | None = None
+    validate: str | None = None
+    transcript: str | None = None
+    suites: dict[str, SuiteSection] = {}
+    home_files: tuple[str, ...] = ()
+    bundle: str | None = None
+    secrets: tuple[str, ...] = ()
+
+
+class TunableSection(Section, frozen=True):
+    type: Literal["int", "integer", "float", "number", "bool", "boolean", "str", "string", "list"] | None = (
+        None
+    )
+    min: Decimal | None = None
+    max: Decimal | None = None
+    choices: tuple[Any, ...] = ()
+
+
+class PatchesSection(Section, frozen=True):
+    allow: tuple[str, ...] = ()
+    protect: tuple[str, ...] = ()
+    protect_functions: dict[str, tuple[str, ...]] = {}
+
+
+class Price(Section, frozen=True):
+    """Per million tokens. Cache reads and writes cost what other input does unless they have a price."""
+
+    input: Money
+    output: Money
+    cached_input: Money | None = None
+    cache_write: Money | None = None
+
+
+class ModelSection(Section, frozen=True):
+    upstream: str
+    api_key_env: str | None = None
+    pricing: dict[str, Price] = {}
+
+
+class NotifySection(Section, frozen=True):
+    command: str | None = None
+    webhook: str | None = None
+
+
+class SandboxSection(Section, frozen=True):
+    required: bool = False
+    enabled: bool = True
+    read: tuple[str, ...] = ()
+    network: bool = False
+    build_network: bool = True
+
+
+class ApprovalSection(Section, frozen=True):
+    reviewers: str | None = None
+    signed: bool = False
+    count: Count = 1
+    not_author: bool = False
+
+
+class ProjectFile(Section, frozen=True):
+    harness: HarnessSection = HarnessSection()
+    tasks: tuple[str, ...] = ()
+    """Where the project's tasks are. By default `tasks`, if there is such a folder."""
+    env: tuple[str, ...] = ()
+    tunables: dict[str, TunableSection] = {}
+    workloads: str | None = None
+    patches: PatchesSection = PatchesSection()
+    model: ModelSection | None = None
+    bounds: BoundsSection = BoundsSection()
+    remedies: RemediesSection = RemediesSection()
+    notify: dict[str, NotifySection] = {}
+    sandbox: Literal["required", "off"] | SandboxSection = SandboxSection()
+    policy: str | None = None
+    approval: ApprovalSection = ApprovalSection()
+    min_languages: Count | None = None
+    catalog: dict[str, Any] | str | None = None
+    """The project's hypotheses, or the file that holds them."""
+
+    @property
+    def confinement(self) -> SandboxSection:
+        if isinstance(self.sandbox, SandboxSection):
+            return self.sandbox
+        return SandboxSection(required=self.sandbox == "required", enabled=self.sandbox != "off")
+
+
+Project = Document[ProjectFile]
+
+
+def find_project(start: Path) -> Path | None:
+    """The nearest project file, from a folder upward."""
+    start = start.absolute()
+    return next((folder / NAME for folder in (start, *start.parents) if (folder / NAME).is_file()), None)
+
+
+def load_project(path: Path) -> Project:
+    return _checked(document.load(path, ProjectFile))
+
+
+def parse_project(data: bytes, path: Path) -> Project:
+    """Reads a copy that a declaration pinned."""
+    return _checked(document.parse(data, path, ProjectFile))
+
+
+def require(project: Project | None) -> Project:
+    if project is None:
+        raise BadInput(f"no {NAME} is in this folder or above it; run `lab init`, or name one with --project")
+    return project
+
+
+def task_folders(project: Project) -> list[Path]:
+    if project.value.tasks:
+        return [project.resolve(folder) for folder in project.value.tasks]
+    return [project.resolve("tasks")] if project.resolve("tasks").is_dir() else []
+
+
+def check_remedies(file: Document[Any], remedies: RemediesSection, project: ProjectFile) -> None:
+    place: Place = ("remedies", "on_bound_breach", "inform")
+    for name in remedies.informed:
+        if name not in project.notify:
+            raise file.error(
+                place, f"{name!r} is not under `notify` in {NAME}; {suggest(name, project.notify)}"
+            )
+
+
+def _checked(project: Project) -> Project:
+    value = project.value
+    check_remedies(project, value.remedies, value)
+    for name, target in value.notify.items():
+        if (target.command is None) == (target.webhook is None):
+            raise project.error(("notify", name), "give either a command or a webhook")
+    for name, tunable in value.tunables.items():
+        if "$" in name or not all(name.split(".")):
+            raise project.error(("tunables", name), "a tunable's name is its dotted key in the configuration")
+        if tunable.type is None and not tunable.choices:
+            raise project.error(("tunables", name), "give it a type or its choices")
+    if value.model and not value.model.upstream.startswith(("http://", "https://")):
+        raise project.error(("model", "upstream"), "expected a URL, such as https://api.example.com")
+    if value.model and value.model.api_key_env in value.harness.secrets:
+        raise project.error(("harness", "secrets"), "the gateway's key may not be let through to runs")
+    if value.confinement.required and not value.confinement.enabled:
+        raise project.error(("sandbox",), "it cannot be both required and turned off")
+    if value.approval.signed and not value.approval.reviewers:
+        raise project.error(
+            ("approval", "signed"), "signatures need `reviewers`, a file of their public keys"
+        )
+    return project

@@ -1,0 +1,171 @@
+"""Connecting to SQLite or PostgreSQL, with one writer at a time and errors that people can act on."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import sqlalchemy as sa
+from sqlalchemy.engine.interfaces import DBAPICursor
+
+from ledger.errors import BadInput, LabError, Unavailable
+
+_WRITE_LOCK = 0x6C61626C  # any number will do, as long as every writer takes the same
+
+
+class Database:
+    """A pool of connections, safe to share between threads.
+
+    Connections are in autocommit, so a reader holds no snapshot open; `writing` is the only transaction.
+    """
+
+    def __init__(self, location: str | Path, *, read_only: bool = False) -> None:
+        url = _parse(str(location))
+        self.postgres = url.get_backend_name() == "postgresql"
+        self.path = None if self.postgres else Path(url.database or "")
+        self.name = str(self.path or url.render_as_string(hide_password=True))
+        self.read_only = read_only
+        self.patience = _patience()
+        self.engine = self._postgres(url) if self.path is None else self._sqlite(self.path)
+        self._failures = (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error)
+        self._begin = (
+            # The head must be read in a later statement than the lock, or it may be stale.
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+            if self.postgres
+            else "BEGIN IMMEDIATE"
+        )
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except self._failures as error:
+            raise self._explain(error) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """Hold the write lock in a transaction. It is on disk when the block ends, or none of it is."""
+        with self.reading() as connection:
+            cursor = driver_cursor(connection)
+            try:
+                cursor.execute(self._begin)
+                yield connection
+                cursor.execute("COMMIT")
+            except BaseException:
+                try:
+                    connection.connection.rollback()
+                except (*self._failures, sa.exc.InvalidRequestError):
+                    connection.invalidate()
+                raise
+
+    def _postgres(self, url: sa.URL) -> sa.Engine:
+        engine = sa.create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            isolation_level="AUTOCOMMIT",
+            max_overflow=-1,
+            connect_args={} if "connect_timeout" in url.query else {"connect_timeout": 10},
+        )
+        millis = int(self.patience * 1000)
+
+        @sa.event.listens_for(engine, "connect")
+        def configure(connection: Any, _: object) -> None:
+            # One frozen writer must not block the others for good.
+            connection.execute(
+                f"SET lock_timeout = {millis}; SET idle_in_transaction_session_timeout = 30000"
+            )
+            if self.read_only:
+                connection.execute("SET default_transaction_read_only = on")
+
+        return engine
+
+    def _sqlite(self, path: Path) -> sa.Engine:
+        if not self.read_only:
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise Unavailable(f"cannot create the ledger {path}: {error.strerror}") from error
+        return sa.create_engine(
+            "sqlite://", creator=lambda: self._connect(path), poolclass=sa.QueuePool, max_overflow=-1
+        )
+
+    def _connect(self, path: Path) -> sqlite3.Connection:
+        uri = f"file:{quote(os.fsencode(path))}?mode={'rw' if self.read_only else 'rwc'}"
+        writable = os.access(path.parent, os.W_OK) and (os.access(path, os.W_OK) or not path.exists())
+        if not writable and not Path(f"{path}-wal").exists():
+            uri += "&immutable=1"  # a reader of a WAL database would otherwise create files beside it
+        connection = sqlite3.connect(
+            uri, uri=True, timeout=self.patience, isolation_level=None, check_same_thread=False
+        )
+        try:
+            connection.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+            if self.read_only:
+                connection.execute("PRAGMA query_only = ON")
+            elif writable:
+                self._switch_to_wal(connection)
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def _switch_to_wal(self, connection: sqlite3.Connection) -> None:
+        """The switch ignores the busy timeout when several processes make it at once."""
+        deadline = time.monotonic() + self.patience
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _explain(self, error: BaseException) -> LabError:
+        cause = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
+        if "not a database" in cause:
+            return BadInput(f"{self.name} is not a ledger: it is not an SQLite database")
+        remedies = {
+            "lock": "Another process is writing to it; try again, or raise LAB_LOCK_TIMEOUT.",
+            "full": "Free some disk space and try again.",
+            "no space": "Free some disk space and try again.",
+            "readonly": "This command needs to write to it.",
+            "read-only": "This command needs to write to it.",
+            "permission": "Check this user's rights to it.",
+            "unable to open": "Check the path and this user's rights to it.",
+            "malformed": "Restore it from a backup.",
+        }
+        remedy = next((text for sign, text in remedies.items() if sign in cause.lower()), "Try again.")
+        return Unavailable(f"cannot use the ledger {self.name}: {cause}. {remedy}")
+
+
+def driver_cursor(connection: sa.Connection) -> DBAPICursor:
+    """For the few statements on which SQLAlchemy's own work would halve the ledger's speed."""
+    return connection.connection.cursor()
+
+
+def _parse(location: str) -> sa.URL:
+    if "://" not in location:
+        return sa.URL.create("sqlite", database=str(Path(location).expanduser().absolute()))
+    try:
+        url = sa.make_url(location.replace("postgres://", "postgresql://", 1))
+    except (sa.exc.ArgumentError, ValueError):
+        raise BadInput("the ledger's URL cannot be read; write postgresql://user@host/database") from None
+    if url.get_backend_name() == "sqlite" and url.database:
+        return _parse(url.database)
+    if url.get_backend_name() != "postgresql":
+        raise BadInput(f"a ledger is an SQLite file or a postgresql:// URL, not {url.drivername}://")
+    return url
+
+
+def _patience() -> float:
+    text = os.environ.get("LAB_LOCK_TIMEOUT", "60")
+    if not text.replace(".", "", 1).isdecimal():
+        raise BadInput(f"LAB_LOCK_TIMEOUT is {text!r}; it must be a number of seconds")
+    return float(text)

@@ -1,0 +1,131 @@
+"""An experiment is declared, amended, and decided in rounds. All of it is in the stream `experiment/<id>`."""
+
+from typing import ClassVar, Literal
+
+from ledger.events import Event
+from ledger.values import Blob, Value
+from ledger.values.bounds import Bounds, Budget
+from ledger.values.design import Design
+from ledger.values.harness import ApprovalPolicy, File, Harness
+from ledger.values.runs import Run
+from ledger.values.tasks import PinnedTask
+
+PREFIX = "experiment/"
+
+Verdict = Literal["baseline", "accept", "workload-specific", "prefer-simpler", "reject", "inconclusive"]
+PROMOTABLE = ("accept", "workload-specific")
+
+
+def experiment_stream(id: str) -> str:
+    return PREFIX + id
+
+
+class ExperimentDeclared(Event, frozen=True):
+    TYPE: ClassVar[str] = "experiment_declared"
+
+    design: Design
+    content: dict[str, str]
+    """A digest for each thing pinned, bounds aside. Declaring the id again requires the same ones."""
+    file: File
+    approval: ApprovalPolicy
+    harness: Harness | None = None
+    tasks: tuple[PinnedTask, ...] = ()
+    suite: str | None = None
+    env: dict[str, str] = {}
+    bounds: Bounds | None = None
+    budget: Budget | None = None
+
+
+class BoundsAmended(Event, frozen=True):
+    TYPE: ClassVar[str] = "bounds_amended"
+
+    revision: int
+    """Of the bounds per run. The declaration's is 1, and a change of budget alone leaves it as it is."""
+    bounds: Bounds
+    budget: Budget
+    widened: tuple[str, ...] = ()
+
+
+class RoundStarted(Event, frozen=True):
+    TYPE: ClassVar[str] = "round_started"
+
+    round: int
+    commit: str | None = None
+    """None when the arms are recorded reports."""
+    dirty: bool = False
+    """The working tree had changes, which the arms do not have."""
+    trials: tuple[int, ...] = ()
+    """A sequential experiment numbers its trials on from round to round."""
+    budget: Budget | None = None
+    """For this round alone."""
+    occasion: str | None = None
+    """The schedule and slot that started it."""
+    source: Blob | None = None
+    """The commit as a tar archive, without the tasks, for workers that have no repository."""
+
+
+class RunsRecorded(Event, frozen=True):
+    """An arm's recorded results, copied here so that the experiment's stream alone decides it."""
+
+    TYPE: ClassVar[str] = "runs_recorded"
+
+    round: int
+    arm: str
+    reports: tuple[File, ...]
+    runs: tuple[Run, ...]
+
+
+class RoundHalted(Event, frozen=True):
+    """The budget is spent. The round goes on once it is widened."""
+
+    TYPE: ClassVar[str] = "round_halted"
+
+    round: int
+    bound: Literal["cost", "wall_clock"]
+    limit: int
+    used: int
+
+
+class ExperimentVoided(Event, frozen=True):
+    TYPE: ClassVar[str] = "experiment_voided"
+
+    round: int
+    changed: tuple[str, ...]
+    """The tasks that are no longer as they were declared."""
+
+
+class ArmVerdict(Value, frozen=True):
+    arm: str
+    change: str
+    verdict: Verdict
+
+
+class EarlierAttempt(Value, frozen=True):
+    arm: str
+    """The arm of this experiment that makes the same change."""
+    experiment: str
+    round: int
+    named: str
+    """What the arm was called there."""
+    verdict: Verdict
+
+
+class Prior(Value, frozen=True):
+    """What the ledger knew of other decisions when this one was made."""
+
+    attempts: tuple[EarlierAttempt, ...] = ()
+    heldout_decisions: int = 0
+    """How many of them were made on any of these held-out tasks."""
+
+
+class Decided(Event, frozen=True):
+    TYPE: ClassVar[str] = "decided"
+
+    round: int
+    rules: str
+    prior: Prior
+    verdicts: tuple[ArmVerdict, ...]
+    heldout: tuple[str, ...]
+    """The held-out tasks that decided."""
+    document: str
+    """The text of `decision.json`, which a replay must give again."""

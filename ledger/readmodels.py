@@ -1,0 +1,83 @@
+"""Read models: look-up tables folded from events. They are caches, made on demand, and safe to drop."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from ledger.events import Event, Recorded
+from ledger.store import Ledger
+
+_entries = sa.Table(
+    "read_models",
+    sa.MetaData(),
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("value", sa.LargeBinary, nullable=False),
+)
+_POSITION = ""
+"""The key under which a model keeps the last sequence number that it has seen."""
+
+
+@dataclass(frozen=True)
+class ReadModel:
+    name: str
+    """With a version in it: a model that changes takes a new name."""
+    kinds: tuple[type[Event], ...]
+    entries: Callable[[Recorded[Any]], Iterable[tuple[str, bytes]]]
+    """The keys that an event sets. A later event's value replaces an earlier one's."""
+
+
+def look_up(ledger: Ledger, model: ReadModel, keys: Sequence[str]) -> dict[str, bytes]:
+    """The values of those keys that have one, as of now."""
+    catch_up(ledger, model)
+    found: dict[str, bytes] = {}
+    with ledger.database.reading() as connection:
+        for start in range(0, len(keys), 500):
+            found |= _select(connection, model, keys[start : start + 500])
+    return found
+
+
+def catch_up(ledger: Ledger, model: ReadModel) -> None:
+    with ledger.database.reading() as connection:
+        exists = sa.inspect(connection).has_table(_entries.name)
+        position = _position(connection, model) if exists else 0
+    if not exists:
+        with ledger.database.writing() as connection:
+            _entries.create(connection, checkfirst=True)
+    insert = (postgresql if ledger.database.postgres else sqlite).insert(_entries)
+    upsert = insert.on_conflict_do_update(
+        index_elements=["model", "key"], set_={"value": insert.excluded.value}
+    )
+    events = ledger.read_type(*model.kinds, after=position)
+    while batch := list(islice(events, 200)):
+        with ledger.database.writing() as connection:
+            position = _position(connection, model)  # another process may have been quicker
+            values = {
+                key: value for each in batch if each.seq > position for key, value in model.entries(each)
+            }
+            values[_POSITION] = b"%d" % max(position, batch[-1].seq)
+            connection.execute(
+                upsert, [{"model": model.name, "key": k, "value": v} for k, v in values.items()]
+            )
+
+
+def rebuild(ledger: Ledger, models: Iterable[ReadModel]) -> None:
+    with ledger.database.writing() as connection:
+        _entries.drop(connection, checkfirst=True)
+        _entries.create(connection)
+    for model in models:
+        catch_up(ledger, model)
+
+
+def _position(connection: sa.Connection, model: ReadModel) -> int:
+    return int(_select(connection, model, [_POSITION]).get(_POSITION, b"0"))
+
+
+def _select(connection: sa.Connection, model: ReadModel, keys: Sequence[str]) -> dict[str, bytes]:
+    query = sa.select(_entries.c.key, _entries.c.value)
+    wanted = query.where(_entries.c.model == model.name, _entries.c.key.in_(keys))
+    return {row.key: row.value for row in connection.execute(wanted)}

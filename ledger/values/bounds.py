@@ -1,0 +1,43 @@
+"""Limits on what a run and an experiment may spend. Money is micro-dollars, time milliseconds."""
+
+from ledger.values import Value
+
+
+class Bounds(Value, frozen=True):
+    """For each run."""
+
+    iterations: int
+    cost: int
+    wall_clock: int
+    max_files: int | None = None
+    max_changed_lines: int | None = None
+
+
+class Budget(Value, frozen=True):
+    """For many runs together. None is no limit."""
+
+    cost: int | None = None
+    wall_clock: int | None = None
+
+
+class Breach(Value, frozen=True):
+    bound: str
+    """`iterations`, `cost`, `wall_clock`, `edits.max_files` or `edits.max_changed_lines`."""
+    limit: int
+    used: int
+    live: bool = True
+    """False when it was only found after the run."""
+
+
+class Call(Value, frozen=True):
+    """One answer from a model, as the gateway counted it."""
+
+    model: str
+    input_tokens: int
+    """Cache reads and writes included."""
+    cached_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    cost: int
+    estimated: bool = False
+    """The answer gave no counts, or broke off before them, so they come from the size of the traffic."""

@@ -1,0 +1,1 @@
+"""Alembic's environment and revisions. A revision never rewrites an event's bytes."""

@@ -1,0 +1,7 @@
+"""Runs on the connection that the ledger passes in, inside its write transaction."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+with context.begin_transaction():
+    context.run_migrations()

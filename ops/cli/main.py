@@ -1,0 +1,109 @@
+"""The entry point. A command's module loads only when it runs, so that `lab --help` is quick."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+
+import click
+
+# Section -> name -> (module in ops.cli, summary). The module defines `<name>_command`.
+COMMANDS = {
+    "Start": {
+        "demo": ("demo", "Run the whole loop offline, on a small scripted agent."),
+        "init": ("init", "Write starter files for a project."),
+        "doctor": ("doctor", "Say what this machine can do, and what is missing."),
+    },
+    "Learn from runs": {
+        "ingest": ("ingest", "Record reports and transcripts."),
+        "analyze": ("analyze", "Find the failure patterns."),
+        "hypothesize": ("hypothesize", "Turn patterns into hypotheses and draft experiments."),
+    },
+    "Experiment": {
+        "check": ("check", "Check tasks, a patch or a bundle."),
+        "worktree": ("worktree", "Make a worktree of HEAD for writing a patch."),
+        "try": ("run", "Run the baseline once on one task."),
+        "plan": ("plan", "Say what an experiment can detect, and what it will cost."),
+        "declare": ("run", "Register an experiment before anything runs."),
+        "run": ("run", "Build, run, decide and propose; or resume."),
+        "amend": ("amend", "Change a bound, on the record."),
+        "evaluate": ("evaluate", "Replay a decision, or decide recorded reports."),
+        "grow": ("grow", "Let an optimizer propose candidates."),
+        "scrub": ("scrub", "Show verifier output as an optimizer would see it."),
+    },
+    "Promote": {
+        "approve": ("approve", "Approve a proposal's exact content."),
+        "revoke": ("approve", "Take back an approval."),
+        "promote": ("promote", "Show, then make, an approved change."),
+        "rollback": ("promote", "Show, then undo, a promotion."),
+        "resolve": ("resolve", "Say which workload override applies to a project."),
+    },
+    "Audit": {
+        "log": ("log", "List the events."),
+        "show": ("show", "Show an experiment, proposal, analysis, search, run or event."),
+        "verify": ("verify", "Check the chain, the blobs and every decision."),
+        "keygen": ("checkpoint", "Make a key for signing checkpoints."),
+        "checkpoint": ("checkpoint", "Print a signed checkpoint."),
+        "prove": ("prove", "Write a receipt for an event, or join two checkpoints."),
+        "export": ("export", "Write evidence that verifies offline, or a backup."),
+        "import": ("export", "Fill an empty ledger from a backup."),
+        "redact": ("redact", "Erase a blob, on the record."),
+        "rebuild": ("rebuild", "Make the read models and run folders anew."),
+    },
+    "Operate": {
+        "serve": ("serve", "Start the scheduler, the API and the web pages."),
+        "schedule": ("schedule", "Add, list or remove recurring experiments."),
+        "worker": ("worker", "Take runs from a PostgreSQL ledger."),
+        "project": ("access", "Register the projects that a server's clients may run."),
+        "token": ("access", "Create, list or revoke API tokens."),
+        "schema": ("schema", "Print a YAML file's JSON Schema, for editors."),
+        "completion": ("schema", "Print the script for shell completion."),
+    },
+}
+_MODULES = {name: module for section in COMMANDS.values() for name, (module, _) in section.items()}
+
+
+class _Lazy(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = importlib.import_module(f"ops.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(11), summary) for name, (_, summary) in section.items()])
+
+
+@click.group(
+    "lab", cls=_Lazy, epilog="Example: lab demo", context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(package_name="labledger")
+@click.option("--ledger", metavar="WHERE", help="A file, a database URL or a server's URL.")
+@click.option("--project", metavar="FILE", help="The project file; by default the nearest lab.yaml.")
+def lab(ledger: str | None, project: str | None) -> None:
+    """Controlled experiments on coding agents, on a ledger that anyone can replay."""
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line, and return its exit status."""
+    try:
+        return lab.main(list(arguments), "lab", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        if "--json" in arguments:
+            from ops.cli.session import print_failure
+
+            print_failure(error.format_message())
+        return error.exit_code
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        return 130
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

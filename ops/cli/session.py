@@ -1,0 +1,139 @@
+"""What every command shares: its options, its ledger and project, its output, and how errors are printed."""
+
+import functools
+import getpass
+import os
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+import msgspec
+
+from ledger.errors import BadInput, LabError
+from ops.cli import terminal
+
+if TYPE_CHECKING:
+    from commands.inputs.project import Project
+    from commands.lab import Lab
+
+T = TypeVar("T")
+
+PATH = click.Path(path_type=Path)
+
+
+class Session:
+    def __init__(self, ledger: str | None, project: str | None, json: bool) -> None:
+        self.json = json
+        self.home = _home()
+        self.named_ledger = ledger or os.environ.get("LAB_LEDGER") or None
+        self.location = self.named_ledger or str(self.home / "ledger.db")
+        self.resources = ExitStack()
+        self.printed = False
+        self._project = project
+
+    @property
+    def remote(self) -> bool:
+        """Whether the ledger is a `lab serve`."""
+        return self.location.startswith(("http://", "https://"))
+
+    def lab(self, *, read_only: bool = False) -> "Lab":
+        """Open the ledger until the command ends. A named one is never created only to be read."""
+        from commands.lab import Lab
+        from ledger.store import Ledger
+
+        if self.remote:
+            raise BadInput(f"this command needs the database itself, and {self.location} is a server")
+        if read_only and "://" not in self.location and not Path(self.location).expanduser().exists():
+            if self.named_ledger:
+                raise BadInput(f"{self.location}: there is no such ledger")
+            read_only = False
+        ledger = self.resources.enter_context(Ledger(self.location, read_only=read_only))
+        return Lab(ledger, self.home, _actor(), terminal.warn)
+
+    def project(self, near: Path | None = None) -> "Project | None":
+        """The one that `--project` names, else the nearest above `near` or the working folder."""
+        from commands.inputs.project import NAME, find_project, load_project
+
+        if self._project:
+            path = Path(self._project)
+            return load_project(path / NAME if path.is_dir() else path)
+        found = (find_project(near) if near else None) or find_project(Path.cwd())
+        return load_project(found) if found else None
+
+    def emit(self, result: T, render: Callable[[T], None]) -> None:
+        """Print the result: as JSON with `--json`, else as `render` does."""
+        if self.json:
+            self.write(as_json(result))
+        else:
+            render(result)
+
+    def write(self, data: bytes) -> None:
+        """Print exactly these bytes."""
+        self.printed = True
+        click.echo(data, nl=False)
+
+
+def command(name: str, *, example: str) -> Callable[[Callable[..., int | None]], click.Command]:
+    """Make a command of a function that takes a Session first. It may return an exit status."""
+
+    def decorate(function: Callable[..., int | None]) -> click.Command:
+        @functools.wraps(function)
+        def invoke(*, json: bool, ledger: str | None, project: str | None, **options: Any) -> int:
+            outer = click.get_current_context().find_root().params
+            session = Session(ledger or outer.get("ledger"), project or outer.get("project"), json)
+            return _guarded(session, lambda: function(session, **options))
+
+        lines = "\n".join(f"  {line}" for line in example.splitlines())
+        made = click.command(name, epilog=f"\b\nExample:\n{lines}")(invoke)
+        made.params += [
+            click.Option(["--json"], is_flag=True, help="Print one JSON document."),
+            click.Option(["--ledger"], metavar="WHERE", help="A file, a database URL or a server's URL."),
+            click.Option(["--project"], metavar="FILE", help="The project file."),
+        ]
+        return made
+
+    return decorate
+
+
+def as_json(result: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(result, enc_hook=str), indent=2) + b"\n"
+
+
+def print_failure(message: str) -> None:
+    click.echo(as_json({"ok": False, "error": terminal.plain(message)}), nl=False)
+
+
+def _guarded(session: Session, work: Callable[[], int | None]) -> int:
+    try:
+        with session.resources:
+            return work() or 0
+    except LabError as error:
+        message, status = str(error), error.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit complains
+        return 141
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        status = 2 if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError) else 1
+    terminal.note(f"error: {message}")
+    if session.json and not session.printed:
+        print_failure(message)
+    return status
+
+
+def _home() -> Path:
+    if named := os.environ.get("LAB_HOME"):
+        return Path(named).expanduser().resolve()
+    import platformdirs
+
+    return platformdirs.user_data_path("labledger").resolve()
+
+
+def _actor() -> str:
+    try:
+        return os.environ.get("LAB_ACTOR", "").strip() or getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"

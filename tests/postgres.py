@@ -1,0 +1,54 @@
+"""A throwaway PostgreSQL cluster, reached through a socket in its own folder."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+
+def server_programs():
+    packaged = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    found = packaged[-1] if packaged else shutil.which("initdb")
+    return Path(found).resolve().parent if found else None
+
+
+class Cluster:
+    def __init__(self, programs):
+        self.programs = programs
+        self.folder = Path(tempfile.mkdtemp(prefix="lab-pg-"))
+        self.user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
+        self.numbers = itertools.count()
+
+    def __enter__(self):
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self._run(
+            "initdb", "-D", "data", "-U", "lab", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"
+        )
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        options = f"-k {self.folder} -c listen_addresses='' -c fsync=off"
+        self._run("pg_ctl", "-D", "data", "-l", "log", "-w", "-o", options, "start")
+
+    def stop(self):
+        self._run("pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop")
+
+    def new_database(self):
+        name = f"ledger{next(self.numbers)}"
+        with psycopg.connect(host=str(self.folder), user="lab", dbname="postgres", autocommit=True) as admin:
+            admin.execute(f"CREATE DATABASE {name}")
+        return f"postgresql://lab@/{name}?host={self.folder}"
+
+    def _run(self, program, *arguments):
+        command = [self.programs / program, *arguments]
+        subprocess.run(command, cwd=self.folder, user=self.user, check=True, capture_output=True)
