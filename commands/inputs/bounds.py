@@ -34,8 +34,8 @@ class BudgetSection(Section, frozen=True):
     cost: Money | None = None
     wall_clock: Duration | None = None
 
-    def pin(self) -> Budget:
-        return Budget(self.cost, self.wall_clock)
+    def over(self, budget: Budget) -> Budget:
+        return Budget(budget.cost if self.cost is None else self.cost, self.wall_clock or budget.wall_clock)
 
 
 class Remedy(Section, frozen=True):

@@ -47,8 +47,8 @@ Duration = Annotated[int, parsed_by(parse_duration, r"^[0-9.]")]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 
 
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A mapping in a file that users write."""
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A mapping in a file that users write. A key that a later version adds does not change its digest."""
 
 
 @dataclass(frozen=True)

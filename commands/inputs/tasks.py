@@ -151,14 +151,14 @@ def load_task(folder: Path) -> FoundTask:
     return FoundTask(task, file, spec)
 
 
-def find_tasks(folders: Iterable[Path]) -> list[FoundTask]:
-    """Every task in or below these folders, sorted by id."""
+def find_tasks(folders: Iterable[Path], *, required: bool = True) -> list[FoundTask]:
+    """Every task in or below these folders, sorted by id. If `required`, each must hold one."""
     found: dict[str, FoundTask] = {}
     for folder in folders:
         if not folder.exists():
             raise BadInput(f"{folder}: there is no such folder of tasks")
         here = list(_search(folder.resolve(), set()))
-        if not here:
+        if required and not here:
             raise BadInput(f"{folder}: it holds no task; a task is a folder with a {NAME} in it")
         for task in here:
             other = found.setdefault(task.task.id, task)

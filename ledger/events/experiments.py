@@ -8,7 +8,7 @@ from ledger.values.bounds import Bounds, Budget
 from ledger.values.design import Design
 from ledger.values.harness import ApprovalPolicy, File, Harness
 from ledger.values.runs import Run
-from ledger.values.tasks import PinnedTask
+from ledger.values.tasks import PinnedTask, TaskFolder
 
 PREFIX = "experiment/"
 
@@ -31,6 +31,7 @@ class ExperimentDeclared(Event, frozen=True):
     harness: Harness | None = None
     tasks: tuple[PinnedTask, ...] = ()
     suite: str | None = None
+    suite_folders: tuple[TaskFolder, ...] = ()
     env: dict[str, str] = {}
     bounds: Bounds | None = None
     budget: Budget | None = None

@@ -1,6 +1,7 @@
 """Limits on what a run and an experiment may spend. Money is micro-dollars, time milliseconds."""
 
 from ledger.values import Value
+from ledger.values.units import format_duration, format_money
 
 
 class Bounds(Value, frozen=True):
@@ -41,3 +42,10 @@ class Call(Value, frozen=True):
     cost: int
     estimated: bool = False
     """The answer gave no counts, or broke off before them, so they come from the size of the traffic."""
+
+
+def describe(bound: str, amount: int | None) -> str:
+    """An amount in its bound's unit."""
+    if amount is None:
+        return "no limit"
+    return {"cost": format_money, "wall_clock": format_duration}.get(bound, str)(amount)

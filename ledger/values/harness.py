@@ -32,6 +32,8 @@ class ApprovalPolicy(Value, frozen=True):
 class Harness(Value, frozen=True):
     project: File
     """`lab.yaml`. Paths here are absolute, on the machine that declared."""
+    subfolder: str = ""
+    """Where `harness.repo` is, below the top of its git repository."""
     config: File | None = None
     home_files: Blob | None = None
     """A tar archive, unpacked into each arm's home."""

@@ -28,3 +28,11 @@ class PinnedTask(Value, frozen=True):
     fixture: Blob | None = None
     hidden: Blob | None = None
     solution: Blob | None = None
+
+
+class TaskFolder(Value, frozen=True):
+    """What a harness's own suite reads its tasks from, in whatever format."""
+
+    path: str
+    digest: str
+    archive: Blob

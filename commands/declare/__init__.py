@@ -1,0 +1,107 @@
+"""`lab declare`: an experiment is registered, with all that it depends on, before anything runs."""
+
+import msgspec
+
+from commands import ingest
+from commands.declare.draft import Draft, prepare
+from commands.inputs.experiment import ExperimentDocument
+from commands.inputs.project import Project
+from commands.journal import find_experiment
+from commands.lab import Lab
+from ledger.errors import Conflict, Refused
+from ledger.events import Event
+from ledger.events.experiments import RoundStarted, experiment_stream
+from ledger.events.heldout import HELDOUT, HeldoutExposed
+from ledger.store import Ledger
+from projections.experiment import Experiment
+
+
+class Declaration(msgspec.Struct, frozen=True):
+    experiment: str
+    new: bool
+    """False when the ledger had it already."""
+    hash: str
+    rules: str
+    arms: tuple[str, ...]
+    tasks: int
+    heldout: int
+    trials: int | None
+    exposed: tuple[str, ...]
+
+
+def declare(lab: Lab, file: ExperimentDocument, project: Project | None) -> Declaration:
+    return register(lab, prepare(file, project, lab.warn))
+
+
+def register(lab: Lab, draft: Draft) -> Declaration:
+    """Declaring the same content again appends nothing. Other content under the same id is refused."""
+    id = draft.event.design.id
+    new = find_experiment(lab.ledger, id) is None and _append(lab, draft)
+    experiment = find_experiment(lab.ledger, id)
+    assert experiment is not None
+    _require_same(experiment, draft)
+    design, splits = experiment.design, _splits(draft)
+    if design.exposed:
+        lab.warn(
+            f"{len(design.exposed)} held-out task(s) were analysed or shown to an optimizer before {id} was "
+            f"declared, so they count as development tasks and do not decide it: {_some(design.exposed)}"
+        )
+    return Declaration(
+        experiment=id,
+        new=new,
+        hash=experiment.events[0].hash.hex(),
+        rules=design.rules.name,
+        arms=tuple(arm.name for arm in design.arms),
+        tasks=len(splits),
+        heldout=sum(held for task, held in splits.items() if task not in design.exposed),
+        trials=design.trials,
+        exposed=design.exposed,
+    )
+
+
+def exposed_tasks(ledger: Ledger) -> set[str]:
+    return {task for each in ledger.read_type(HeldoutExposed, stream=HELDOUT) for task in each.event.tasks}
+
+
+def _append(lab: Lab, draft: Draft) -> bool:
+    seen, splits = exposed_tasks(lab.ledger), _splits(draft)
+    if splits:  # else a suite whose tasks only its reports will name
+        seen &= {task for task, held in splits.items() if held}
+    design = msgspec.structs.replace(draft.event.design, exposed=tuple(sorted(seen)))
+    events: list[Event] = [msgspec.structs.replace(draft.event, design=design)]
+    if draft.recorded:
+        events += [RoundStarted(1), *(arm.event for arm in draft.recorded)]
+    for arm in draft.recorded:
+        ingest.record(lab, arm.reading)
+    try:
+        lab.append(experiment_stream(design.id), events, expected=0, contents=draft.contents)
+    except Conflict:
+        return False
+    return True
+
+
+def _splits(draft: Draft) -> dict[str, bool]:
+    """Whether each task is held out."""
+    recorded = {run.task: run.split == "heldout" for arm in draft.recorded for run in arm.event.runs}
+    return recorded | {each.task.id: each.task.split == "heldout" for each in draft.event.tasks}
+
+
+def _require_same(experiment: Experiment, draft: Draft) -> None:
+    old, new = experiment.declared, draft.event
+    names = sorted(old.content.keys() | new.content.keys())
+    if differing := [name for name in names if old.content.get(name) != new.content.get(name)]:
+        verb = "evaluate" if old.design.retrospective else "run"
+        raise Refused(
+            f"{draft.file.path}: {experiment.id} is already declared with other content (what differs: "
+            f"{', '.join(differing)}). Give this experiment a new id, or go on with the declared one: "
+            f"lab {verb} {experiment.id}"
+        )
+    if new.bounds not in (old.bounds, experiment.bounds) or new.budget not in (old.budget, experiment.budget):
+        raise Refused(
+            f"{draft.file.path}: the bounds or the budget of {experiment.id} were edited after it was declared. "
+            f"Put them back, and change them on the record with `lab amend {experiment.id}`."
+        )
+
+
+def _some(names: tuple[str, ...]) -> str:
+    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")

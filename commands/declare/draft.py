@@ -1,0 +1,105 @@
+"""Everything that a declaration will hold, read from the user's files and checked. No ledger is needed."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from commands.declare.design import pin_design
+from commands.declare.guard import guard_changes
+from commands.declare.harness import pin_approval, pin_harness, repository
+from commands.declare.pins import Pins
+from commands.declare.recorded import RecordedArm, read_arms
+from commands.declare.tasks import choose_tasks, folders_of, pin_suite_folders, pin_tasks
+from commands.git import resolve_commit
+from commands.inputs.document import suggest
+from commands.inputs.experiment import ExperimentDocument
+from commands.inputs.project import Project, check_remedies, require
+from commands.run.setup import check_runnable
+from ledger.blobs import Content
+from ledger.events.experiments import ExperimentDeclared
+from ledger.values.bounds import Budget
+
+
+@dataclass(frozen=True)
+class Draft:
+    file: ExperimentDocument
+    event: ExperimentDeclared
+    contents: Sequence[Content]
+    recorded: Sequence[RecordedArm] = ()
+
+
+def prepare(file: ExperimentDocument, project: Project | None, warn: Callable[[str], None]) -> Draft:
+    pins = Pins(warn)
+    # Bounds are compared on their own, since they can be amended; reports by the runs in them.
+    unpinned = {"bounds": None, "budget": None, "columns": None}
+    arms = [msgspec.structs.replace(arm, reports=(), where={}) for arm in file.value.arms]
+    pins.identify("experiment file", {**msgspec.to_builtins(file.value), **unpinned, "arms": arms})
+    return _recorded(file, project, pins) if file.value.retrospective else _live(file, require(project), pins)
+
+
+def _recorded(file: ExperimentDocument, project: Project | None, pins: Pins) -> Draft:
+    promotable = any(arm.set or arm.patch or arm.bundle for arm in file.value.arms)
+    harness = pin_harness(project, pins, built=False) if project and promotable else None
+    design = pin_design(file, project, harness, pins)
+    recorded = read_arms(file, project, pins)
+    arms = tuple(
+        arm if arm.change or arm.role == "baseline" else msgspec.structs.replace(arm, change=runs.digest)
+        for arm, runs in zip(design.arms, recorded, strict=True)
+    )
+    event = ExperimentDeclared(
+        design=msgspec.structs.replace(design, arms=arms),
+        content=pins.digests,
+        file=pins.file(file.path, file.data),
+        approval=pin_approval(project, pins),
+        harness=harness,
+    )
+    return Draft(file, event, list(pins.contents.values()), recorded)
+
+
+def _live(file: ExperimentDocument, project: Project, pins: Pins) -> Draft:
+    value = file.value
+    _check_against_project(file, project)
+    harness = pin_harness(project, pins)
+    design = pin_design(file, project, harness, pins)
+    chosen = choose_tasks(file, project)
+    check_runnable(project, value.suite, chosen)
+    event = ExperimentDeclared(
+        design=design,
+        content=pins.digests,
+        file=pins.file(file.path, file.data),
+        approval=pin_approval(project, pins),
+        harness=harness,
+        tasks=pin_tasks(chosen, value.tasks, pins),
+        suite=value.suite,
+        suite_folders=pin_suite_folders(folders_of(file, project), pins) if value.suite else (),
+        env=value.env,
+        bounds=value.bounds.over(project.value.bounds.over()),
+        budget=value.budget.over(Budget()),
+    )
+    _check_predictions(file, [each.task.id for each in chosen], pins)
+    design = guard_changes(event, file, project, resolve_commit(repository(project)), pins.read)
+    return Draft(file, msgspec.structs.replace(event, design=design), list(pins.contents.values()))
+
+
+def _check_against_project(file: ExperimentDocument, project: Project) -> None:
+    value, suites, model = file.value, project.value.harness.suites, project.value.model
+    if value.suite and value.suite not in suites:
+        raise file.error(("suite",), f"`harness.suites` has no {value.suite!r}; {suggest(value.suite, suites)}")
+    if value.remedies:
+        check_remedies(file, value.remedies, project.value)
+    for name in value.env:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or (model and name == model.api_key_env):
+            raise file.error(("env", name), "an experiment cannot set this variable")
+        if not any(fnmatchcase(name, pattern) for pattern in project.value.env):
+            raise file.error(("env", name), f"it is not among the variables that `env` in {project.path} allows")
+
+
+def _check_predictions(file: ExperimentDocument, known: Sequence[str], pins: Pins) -> None:
+    for index, arm in enumerate(file.value.arms):
+        for task in (*arm.predicts.fixes, *arm.predicts.at_risk) if arm.predicts and known else ():
+            if task not in known:
+                message = f"{task!r} is not one of this experiment's tasks; {suggest(task, known)}"
+                pins.warn(str(file.error(("arms", index, "predicts"), message)))

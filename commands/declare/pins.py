@@ -1,0 +1,50 @@
+"""What a declaration gathers as it reads the user's files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from commands import trees
+from commands.inputs.text import read_bytes
+from commands.masking import looks_secret
+from ledger.blobs import Content
+from ledger.chain import digest
+from ledger.values import Blob
+from ledger.values.harness import File
+
+_LARGEST_FILE = 16 * 2**20
+
+
+@dataclass
+class Pins:
+    """Content is kept byte for byte, because runs consume it. What looks like a secret gets a warning."""
+
+    warn: Callable[[str], None]
+    contents: dict[str, Content] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
+    """By what they are of, in the words that a refusal uses."""
+
+    def keep(self, content: Content) -> Blob:
+        self.contents[content.blob.digest] = content
+        return content.blob
+
+    def read(self, blob: Blob) -> bytes:
+        return self.contents[blob.digest].data
+
+    def file(self, path: Path, data: bytes | None = None) -> File:
+        data = read_bytes(path, _LARGEST_FILE) if data is None else data
+        if kind := looks_secret(data):
+            self.warn(f"{path} seems to hold a secret ({kind}); the ledger keeps this file as it is")
+        return File(str(path), self.keep(Content.of(data, name=str(path))))
+
+    def folder(self, path: Path) -> File:
+        return self.file(path, trees.pack_files(trees.files(trees.read_folder(path))))
+
+    def identify(self, name: str, value: object) -> None:
+        self.digests[name] = digest_of(value)
+
+
+def digest_of(value: object) -> str:
+    return digest(msgspec.json.encode(value, order="sorted"))

@@ -1,0 +1,82 @@
+"""Arms that are reports of runs made elsewhere."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import msgspec
+
+from commands import ingest
+from commands.declare.pins import Pins, digest_of
+from commands.declare.tasks import folders_of, is_chosen, place_run
+from commands.inputs.document import suggest
+from commands.inputs.experiment import ArmSection, ExperimentDocument
+from commands.inputs.project import Project
+from commands.inputs.tasks import find_tasks
+from ledger.errors import BadInput
+from ledger.events.experiments import RunsRecorded
+from ledger.values.runs import Run
+from ledger.values.tasks import Task
+
+
+@dataclass(frozen=True)
+class RecordedArm:
+    event: RunsRecorded
+    reading: ingest.Reading
+
+    @property
+    def digest(self) -> str:
+        """Of the results alone, so the same table saved another way is the same evidence."""
+        bare = (msgspec.structs.replace(run, id="", arm=None, transcript=None) for run in self.event.runs)
+        return digest_of(sorted(map(digest_of, bare)))
+
+
+def read_arms(file: ExperimentDocument, project: Project | None, pins: Pins) -> list[RecordedArm]:
+    found = find_tasks(folders_of(file, project), required=False)
+    tasks = {each.task.id: each.task for each in found}
+    arms = [_read_arm(file, index, arm, tasks, pins) for index, arm in enumerate(file.value.arms)]
+    owners: dict[str, str] = {}
+    for arm in arms:
+        name = arm.event.arm
+        for other in {owners.setdefault(run.id, name) for run in arm.event.runs} - {name}:
+            pins.warn(f"the arms {other} and {name} share runs, so they are not independent samples")
+    pins.identify("reports", [arm.digest for arm in arms])
+    return arms
+
+
+def number_trials(runs: Iterable[Run]) -> list[Run]:
+    """A run keeps the trial that it states, unless its task has had that one: then it takes the next free."""
+    taken: dict[str, set[int]] = defaultdict(set)
+    numbered = []
+    for run in runs:
+        used = taken[run.task]
+        trial = max(run.trial or 1, 1)
+        while trial in used:
+            trial += 1
+        used.add(trial)
+        numbered.append(msgspec.structs.replace(run, trial=trial))
+    return numbered
+
+
+def _read_arm(
+    file: ExperimentDocument, index: int, arm: ArmSection, tasks: Mapping[str, Task], pins: Pins
+) -> RecordedArm:
+    value, place = file.value, ("arms", index, "reports")
+    try:
+        paths = [file.resolve(report) for report in arm.reports]
+        reading = ingest.read(paths, columns=value.columns, where=arm.where, warn=pins.warn)
+    except BadInput as error:
+        raise file.error(place, str(error)) from None
+    runs = reading.runs
+    if not arm.where and len(named := {run.arm for run in runs if run.arm}) > 1:
+        if arm.name not in named:
+            remedy = f"pick one with `where: {{arm: ...}}`; {suggest(arm.name, named)}"
+            raise file.error(place, f"these reports hold several arms; {remedy}")
+        runs = [run for run in runs if run.arm == arm.name]
+    placed = (place_run(run, value.tasks, tasks.get(run.task)) for run in runs)
+    chosen = number_trials(run for run in placed if is_chosen(value.tasks, run.task, run.category))
+    if not chosen:
+        raise file.error(place, "no run is left in these reports" if runs else "these reports hold no run")
+    for content in reading.contents:
+        pins.keep(content)
+    return RecordedArm(RunsRecorded(1, arm.name, tuple(reading.reports), tuple(chosen)), reading)

@@ -1,0 +1,89 @@
+"""Choosing and pinning an experiment's tasks."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import msgspec
+
+from commands import trees
+from commands.declare.pins import Pins
+from commands.inputs.document import suggest
+from commands.inputs.experiment import ExperimentDocument, TasksSection
+from commands.inputs.project import Project, task_folders
+from commands.inputs.tasks import FoundTask, digest_of, find_tasks
+from ledger.blobs import Content
+from ledger.values.runs import Run
+from ledger.values.tasks import PinnedTask, Task, TaskFolder
+
+
+def folders_of(file: ExperimentDocument, project: Project | None) -> list[Path]:
+    """The experiment's, else the project's."""
+    folders = [file.resolve(folder) for folder in file.value.tasks.dirs]
+    for index, folder in enumerate(folders):
+        if not folder.is_dir():
+            raise file.error(("tasks", "dirs", index), f"there is no folder {folder}")
+    return folders or (task_folders(project) if project else [])
+
+
+def is_chosen(section: TasksSection, id: str, category: str | None) -> bool:
+    return not section.only or any(name in (id, category) or fnmatchcase(id, name) for name in section.only)
+
+
+def place_run(run: Run, section: TasksSection, task: Task | None) -> Run:
+    """Fill in what a report did not state, from the experiment file and then from the task's own file."""
+    task = task or Task(run.task)
+    held_out = any(run.task == glob or fnmatchcase(run.task, glob) for glob in section.heldout)
+    return msgspec.structs.replace(
+        run,
+        split=run.split or ("heldout" if held_out else task.split),
+        languages=run.languages or ((section.language,) if section.language else task.languages),
+        category=run.category or task.category,
+        group=run.group or task.group,
+    )
+
+
+def choose_tasks(file: ExperimentDocument, project: Project) -> list[FoundTask]:
+    """A suite may have tasks in a format that only it can read, and then none is found."""
+    section, suite = file.value.tasks, file.value.suite
+    folders = folders_of(file, project)
+    if not folders and not suite:
+        raise file.error(("tasks",), "name the folders that hold the tasks, as `tasks: {dirs: [tasks]}`")
+    found = find_tasks(folders, required=not suite)
+    for index, name in enumerate(section.only if found else ()):
+        one = TasksSection(only=(name,))
+        if not any(is_chosen(one, each.task.id, each.task.category) for each in found):
+            known = [each.task.id for each in found]
+            raise file.error(("tasks", "only", index), f"no task is {name!r}; {suggest(name, known)}")
+    chosen = [each for each in found if is_chosen(section, each.task.id, each.task.category)]
+    for each in chosen:
+        if each.spec is None and not suite:
+            raise file.error(("tasks",), f"only a harness's own suite can run {each.path}; name one as `suite`")
+    return chosen
+
+
+def pin_tasks(chosen: Sequence[FoundTask], section: TasksSection, pins: Pins) -> tuple[PinnedTask, ...]:
+    pinned = []
+    for found in chosen:
+        each, contents = found.pin()
+        for content in contents:
+            pins.keep(content)
+        own = Run("", each.task.id, languages=each.task.languages)
+        placed = place_run(own, section, each.task)
+        task = msgspec.structs.replace(each.task, split=placed.split, languages=placed.languages)
+        pinned.append(msgspec.structs.replace(each, task=task))
+    pins.identify("tasks", [(each.task.id, each.digest, each.fixture) for each in pinned])
+    return tuple(pinned)
+
+
+def pin_suite_folders(folders: Sequence[Path], pins: Pins) -> tuple[TaskFolder, ...]:
+    pinned = tuple(
+        TaskFolder(
+            str(folder),
+            digest_of(folder),
+            pins.keep(Content.of(trees.pack(trees.read_folder(folder)), hidden=True, name=str(folder))),
+        )
+        for folder in folders
+    )
+    pins.identify("suite's tasks", [folder.digest for folder in pinned])
+    return pinned

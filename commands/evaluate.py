@@ -1,0 +1,62 @@
+"""`lab evaluate`: a decision is replayed from its events, made again under other rules, or made of reports."""
+
+from pathlib import Path
+
+import msgspec
+
+from commands.decide import decide
+from commands.disk import replace_file
+from commands.journal import Journal, load_experiment
+from commands.lab import Lab
+from ledger.blobs import references
+from ledger.errors import BadInput, Erased
+from ledger.store import Ledger
+from projections.experiment import Experiment, parse_reference
+from projections.replay import Replayed, redecide, replay
+from projections.report import markdown
+from projections.rules import pin_rules
+
+
+def evaluate(ledger: Ledger, reference: str) -> Replayed:
+    """Check the hashes of the experiment's events and blobs, and require the recorded bytes of a replay."""
+    id, round = parse_reference(reference)
+    experiment = load_experiment(ledger, id)
+    _check_blobs(ledger, experiment)
+    return replay(experiment, round)
+
+
+def evaluate_recorded(lab: Lab, id: str) -> Replayed:
+    """Decide a declared experiment whose arms are reports, unless that has been done."""
+    journal = Journal(lab, id)
+    if journal.experiment.design.retrospective:
+        decide(journal, 1)
+    return replay(journal.experiment)
+
+
+def decide_again(replayed: Replayed, rules: str | None) -> Replayed:
+    """The same runs and policy under the newest version of these rules. Nothing is recorded."""
+    old = replayed.evidence.design.rules
+    name = rules or old.name.partition("/")[0]
+    margin = None if name.startswith("sign") else old.success_margin
+    try:
+        new = pin_rules(name.lower(), old.policy, old.min_languages, old.allow_cost, margin)
+    except ValueError as error:
+        raise BadInput(f"--rules: {error}") from None
+    return redecide(replayed.evidence, new)
+
+
+def write_decision(replayed: Replayed, folder: Path) -> None:
+    if (folder / "events.jsonl").exists():
+        raise BadInput(f"{folder} holds a recorded decision, which stays as it is; name another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    replace_file(folder / "decision.json", replayed.document.encode())
+    replace_file(folder / "decision.md", markdown(replayed.evidence, replayed.decision).encode())
+
+
+def _check_blobs(ledger: Ledger, experiment: Experiment) -> None:
+    named = (references(msgspec.json.encode(recorded.event)) for recorded in experiment.events)
+    for name in {name for names in named for name in names}:
+        try:
+            ledger.blob(name)
+        except Erased:
+            continue  # no verdict needs a blob; `lab verify` checks that the erasure is on the record
