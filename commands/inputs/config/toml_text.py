@@ -1,0 +1,67 @@
+"""TOML, edited by tomlkit and read back by the standard library."""
+
+import tomllib
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import AoT, Array, InlineTable, String
+
+from commands.inputs.config.meaning import Step, Unreadable, get
+
+
+def read(text: str) -> Any:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise Unreadable(f"this is not valid TOML: {error}") from None
+
+
+def edit(text: str, step: Step, wanted: dict[str, Any]) -> str:
+    try:
+        document = tomlkit.parse(text)
+        parent: Any = document
+        inline, depth = False, 1
+        while depth < len(step.place) and (isinstance(parent, list) or step.place[depth - 1] in parent):
+            parent, depth = parent[step.place[depth - 1]], depth + 1
+            inline = inline or isinstance(parent, InlineTable | Array)
+        key, value = step.place[depth - 1], get(wanted, step.place[:depth])
+        if step.verb == "delete":
+            del parent[key]
+        elif isinstance(parent, list) and step.verb == "insert":
+            parent.insert(int(key), _table(value) if isinstance(parent, AoT) else _inline(value))
+        else:
+            old = parent[key] if isinstance(parent, list) or key in parent else None
+            parent[key] = _inline(value, old) if inline else _spread(value, old)
+        return tomlkit.dumps(document)
+    except TOMLKitError as error:
+        raise Unreadable(f"it cannot be edited ({error})") from None
+
+
+def _spread(value: Any, old: Any = None) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.table()
+        table.update({key: _spread(item) for key, item in value.items()})
+        return table
+    if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        tables = tomlkit.aot()
+        for item in value:
+            tables.append(_table(item))
+        return tables
+    return _inline(value, old)
+
+
+def _table(value: dict[str, Any]) -> Any:
+    table = tomlkit.table()
+    table.update({key: _inline(item) for key, item in value.items()})
+    return table
+
+
+def _inline(value: Any, old: Any = None) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({key: _inline(item) for key, item in value.items()})
+        return table
+    if isinstance(value, str) and isinstance(old, String) and old.as_string().startswith("'"):
+        return tomlkit.string(value, literal=value.isprintable() and "'" not in value)
+    return value
