@@ -1,0 +1,91 @@
+"""`lab verify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ledger.errors import LabError
+from ops.cli import terminal
+from ops.cli.session import PATH, Session, command
+
+if TYPE_CHECKING:
+    from commands.verify import Verification
+
+checkpoints_option = click.option(
+    "--checkpoint",
+    "kept",
+    type=PATH,
+    metavar="FILE",
+    multiple=True,
+    help="A checkpoint that you kept, which the events must extend. May be repeated.",
+)
+key_option = click.option("--key", metavar="VKEY", help="The verifier key, or a file that holds it.")
+
+
+@command("verify", example="lab verify\nlab verify --checkpoint monday.txt --key VKEY evidence/")
+@click.argument("export", type=PATH, required=False)
+@checkpoints_option
+@key_option
+def verify_command(session: Session, export: Path | None, kept: tuple[Path, ...], key: str | None) -> int:
+    """Check the chain, the blobs, that the history is lawful, and every decision.
+
+    EXPORT is a run folder, an export, a backup, a receipt or a consistency proof, and needs no ledger.
+    Only a checkpoint that was kept elsewhere shows a history that was cut short or rewritten whole.
+    """
+    from commands.verify import failure
+
+    try:
+        result = _verify(session, export, kept, key)
+    except (LabError, OSError) as error:
+        if session.json:
+            session.emit(failure(error, "ledger" if export is None else "export"), print_verification)
+        raise
+    session.emit(result, print_verification)
+    return 0 if result.ok else 1
+
+
+def _verify(session: Session, export: Path | None, kept: tuple[Path, ...], key: str | None) -> "Verification":
+    from commands.verify import verify_ledger
+
+    with terminal.progress("Verifying") as advance:
+        if export is not None:
+            from commands.export.evidence import verify_evidence
+
+            return verify_evidence(export, kept, key, advance)
+        checkpoints = []
+        if kept or key is not None:
+            from commands.checkpoint import read_checkpoints
+
+            checkpoints = read_checkpoints(kept, key)
+        return verify_ledger(session.lab(read_only=True).ledger, checkpoints, advance)
+
+
+def print_verification(result: "Verification") -> None:
+    if not result.ok:
+        place = "" if result.first_bad_seq is None else f" The first bad event is {result.first_bad_seq}."
+        terminal.say(f"The {result.subject} does not verify.{place}", color="red", bold=True)
+    elif result.checkpointed is None:
+        terminal.say(f"The {result.subject} is self-consistent.", color="green", bold=True)
+    else:
+        terminal.say(f"The {result.subject} matches the checkpoint.", color="green", bold=True)
+    for line in (*result.problems, *(_checked(result) if result.ok else ()), *result.notes):
+        terminal.paragraph(line, "  ")
+
+
+def _checked(result: "Verification") -> list[str]:
+    if result.subject in ("receipt", "consistency proof"):
+        return []
+    counts = [f"events: {result.events}"]
+    if blobs := result.blobs:
+        absent = {"redacted": blobs.redacted, "withheld": blobs.withheld}
+        counts += [f"blobs: {blobs.intact}", *(f"{why}: {count}" for why, count in absent.items() if count)]
+    counts += [f"experiments: {result.experiments}", f"decisions replayed: {result.decisions}"]
+    lines = [", ".join(counts)]
+    if result.subject == "run folder":
+        lines.append("A run folder does not show that it is complete; what `lab export` writes does.")
+    elif result.checkpointed is None:
+        lines.append("A history cut short or rewritten whole would pass too: give --checkpoint and --key.")
+    elif result.checkpointed != result.events:
+        lines.append(f"Events after {result.checkpointed} are newer than it, and only self-consistent.")
+    return lines
