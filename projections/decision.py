@@ -1,0 +1,178 @@
+"""A decision, and its text, `decision.json`.
+
+The text is replayed byte for byte. A field that holds its default is left out, so a field with a default
+can be added for a new rule set without changing an old decision. A field without one is always there.
+
+Money is dollars. An effect is the candidate's ratio to the baseline, but for a rate it is the difference.
+"""
+
+import json
+from typing import Literal
+
+import msgspec
+
+from ledger.events.experiments import EarlierAttempt, Verdict
+from ledger.values import Value
+from ledger.values.design import Primary, Role
+from ledger.values.runs import Split
+
+Outcome = Literal["improved", "regressed", "unchanged", "inconclusive"]
+Number = int | float
+
+
+class Interval(Value, frozen=True):
+    """None is an end that the runs do not bound."""
+
+    low: float | None
+    high: float | None
+    confidence: float
+
+
+class Paired(Value, frozen=True):
+    """One metric, compared task by task."""
+
+    metric: str
+    tasks: int
+    better: int
+    worse: int
+    ties: int
+    p: float
+    """One-sided: the smaller of the two tails, before any correction."""
+    effect: float | None
+    outcome: Outcome
+    why: str
+    interval: Interval | None = None
+    alpha: float | None = None
+    """What `p` had to reach, after the correction for several claims."""
+
+
+class GateResult(Value, frozen=True):
+    metric: str
+    scope: str
+    key: str | None
+    """The language, group or split."""
+    baseline: Number | None
+    candidate: Number | None
+    outcome: Outcome | Literal["suspect", "skipped"]
+    """`suspect` is too bad to accept and too uncertain to reject. `skipped` was not measured."""
+    blocking: bool
+    why: str
+    paired: Paired | None = None
+
+
+class Gate(Value, frozen=True):
+    comparable: bool
+    not_comparable: tuple[str, ...]
+    results: tuple[GateResult, ...]
+
+
+class SuccessBound(Value, frozen=True):
+    """How far success may have fallen, against how far it is allowed to."""
+
+    difference: float
+    low: float
+    confidence: float
+    margin: float
+    held: bool
+    why: str
+
+
+class Metrics(Value, frozen=True):
+    """An arm's runs on one split, pooled. None was not measured."""
+
+    tasks: int
+    runs: int
+    passed: int
+    ungraded: int
+    breaches: int
+    tampered_runs: int
+    security_failures: Number | None
+    success_rate: Number | None
+    tokens_per_success: Number | None
+    tokens_per_run: Number | None
+    cost_per_success: Number | None
+    cost_per_run: Number | None
+    model_calls_per_run: Number | None
+    tool_calls_per_run: Number | None
+    median_seconds: Number | None
+    p90_seconds: Number | None
+
+
+class Predictions(Value, frozen=True):
+    fixed: tuple[str, ...]
+    not_fixed: tuple[str, ...]
+    worsened: tuple[str, ...]
+    broke: tuple[str, ...]
+    unforeseen: tuple[str, ...]
+
+
+class TaskResult(Value, frozen=True):
+    task: str
+    split: Split
+    baseline_success: float
+    success: float
+    baseline_value: float | None
+    value: float | None
+    """Of the arm's primary metric."""
+
+
+class ArmDecision(Value, frozen=True):
+    arm: str
+    role: Role
+    verdict: Verdict
+    scope: tuple[str, ...]
+    """The languages of a workload-specific verdict."""
+    independent: bool
+    """It was decided on held-out tasks."""
+    reasons: tuple[str, ...]
+    """Sentences. The first is the one that settled the verdict."""
+    paired: Paired | None
+    """The primary metric against the baseline's. None for the baseline alone."""
+    predictions: Predictions
+    primary: Primary
+    metrics: Metrics
+    """On the tasks that decide."""
+    dev_metrics: Metrics | None
+    dev_paired: Paired | None
+    """The development tasks, when there are some beside the held-out ones. They decide nothing."""
+    gate: Gate | None
+    vs_simpler: dict[str, Paired]
+    languages: dict[str, Paired]
+    missing: tuple[str, ...]
+    """Deciding tasks that only one of this arm and the baseline ran."""
+    min_detectable_success_difference: float | None
+    earlier_attempts: tuple[EarlierAttempt, ...]
+    tasks: tuple[TaskResult, ...]
+    """Empty for a suite that is too large to list."""
+    success: SuccessBound | None = None
+    trials: int | None = None
+    """Under `sequential`, the trials that the verdict rests on."""
+    open: bool = False
+    """Under `sequential`, it has not stopped and has trials left."""
+
+
+class Decision(Value, frozen=True):
+    experiment: str
+    rules: str
+    decided_on: Split
+    round: int
+    primary: Primary
+    arms: tuple[ArmDecision, ...]
+    """The baseline, the simpler arms, then the candidates."""
+    languages: tuple[str, ...]
+    """Of the tasks that decide."""
+    heldout_decisions: int
+    """How many earlier decisions were made on any of these held-out tasks."""
+    notes: tuple[str, ...]
+
+    def arm(self, name: str) -> ArmDecision:
+        return next(arm for arm in self.arms if arm.arm == name)
+
+
+def render(decision: Decision) -> str:
+    """ASCII, with a final newline. The standard library writes it: its numbers' form is specified."""
+    return json.dumps(msgspec.to_builtins(decision), indent=2, allow_nan=False) + "\n"
+
+
+def parse(text: str | bytes) -> Decision:
+    return msgspec.json.decode(text, type=Decision)
