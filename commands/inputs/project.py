@@ -80,6 +80,24 @@ class ApprovalSection(Section, frozen=True):
     not_author: bool = False
 
 
+class SimplerSection(Section, frozen=True):
+    set: dict[str, Any]
+    name: str | None = None
+    description: str | None = None
+
+
+class CatalogEntrySection(Section, frozen=True):
+    """Over the built-in entry of the same id. A new entry needs `pattern`, `description` and `metric`."""
+
+    enabled: bool = True
+    pattern: str | None = None
+    kinds: tuple[str, ...] | None = None
+    description: str | None = None
+    metric: str | None = None
+    set: dict[str, Any] | None = None
+    simpler: SimplerSection | None = None
+
+
 class ProjectFile(Section, frozen=True):
     harness: HarnessSection = HarnessSection()
     tasks: tuple[str, ...] = ()
@@ -96,7 +114,7 @@ class ProjectFile(Section, frozen=True):
     policy: str | None = None
     approval: ApprovalSection = ApprovalSection()
     min_languages: Count | None = None
-    catalog: dict[str, Any] | str | None = None
+    catalog: dict[str, CatalogEntrySection] | str | None = None
     """The project's hypotheses, or the file that holds them."""
 
     @property

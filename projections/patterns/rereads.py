@@ -1,0 +1,34 @@
+"""Which reads gave the agent something that it had been given before."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from projections.patterns.acts import ANY
+from projections.patterns.deeds import WRITING, Deed
+
+
+class Reread(NamedTuple):
+    step: int
+    path: str
+    before: int
+    """The last step that read it."""
+    exact: bool
+    """It asked for just the same part, and not for one that a read of the whole file included."""
+
+
+def rereads(deeds: Sequence[Deed]) -> Iterator[Reread]:
+    """Of files that did not change in between. A sub-agent has a context of its own."""
+    seen: dict[str, dict[tuple[str | None, str], int]] = {}
+    for deed in deeds:
+        agent = deed.step.agent
+        for act in deed.acts:
+            if act.verb in WRITING:
+                seen.clear() if act.path == ANY else seen.pop(act.path, None)
+            elif act.verb == "read" and act.path and act.text != "script" and not deed.failed:
+                parts = seen.setdefault(act.path, {})
+                before = max(parts.get((agent, act.text), -1), parts.get((agent, ""), -1))
+                if 0 <= before < deed.index:
+                    yield Reread(deed.index, act.path, before, (agent, act.text) in parts)
+                parts[agent, act.text] = deed.index
+        if deed.does("wait", "unknown"):
+            seen.clear()
