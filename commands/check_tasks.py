@@ -1,0 +1,135 @@
+"""`lab check tasks`: a task measures something only if its fixture fails and its solution passes."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+from typing import Literal
+
+import msgspec
+
+from commands import trees
+from commands.disk import remove_tree
+from commands.inputs.project import Project, SandboxSection
+from commands.inputs.tasks import FoundTask, TaskFile, find_tasks, linked_parts
+from commands.run.fixture import SetupFailed
+from commands.run.grading import Grade, grade
+from commands.run.process import last_words
+from commands.run.sandbox import Sandbox
+from commands.run.workspace import copy_fixture, prepare_fixture
+from ledger.values import Blob
+from ledger.values.units import format_duration
+
+Outcome = Literal["passes", "fails"]
+
+_NOT_FOUND = 127
+
+
+class CheckedTask(msgspec.Struct, frozen=True):
+    id: str
+    fixture: Outcome | None = None
+    """None if it was not run."""
+    solution: Outcome | None = None
+    problems: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What could not be checked."""
+
+
+class CheckedTasks(msgspec.Struct, frozen=True):
+    ok: bool
+    problems: tuple[str, ...]
+    tasks: tuple[CheckedTask, ...]
+    sandbox: bool
+
+
+def check_tasks(
+    folders: Sequence[Path],
+    project: Project | None,
+    cache: Path,
+    warn: Callable[[str], None],
+    *,
+    conceal: Iterable[Path] = (),
+    jobs: int = 1,
+    advance: Callable[[int, int], None] = lambda done, total: None,
+) -> CheckedTasks:
+    """Grade each task's fixture and solution exactly as runs are graded. No ledger is touched."""
+    tasks = find_tasks(folders)
+    section, base = (
+        (project.value.confinement, project.path.parent) if project else (SandboxSection(), Path.cwd())
+    )
+    own = [path for task in tasks for path in (task.path, *linked_parts(task.path))]
+    sandbox = Sandbox.open(section, base, [*own, cache, *conceal], warn)
+    checked: list[CheckedTask] = []
+    stopping = Event()
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            for each in pool.map(lambda task: check_task(task, cache, sandbox, stopping.is_set), tasks):
+                checked.append(each)
+                advance(len(checked), len(tasks))
+        finally:
+            stopping.set()
+    problems = tuple(f"{task.id}: {problem}" for task in checked for problem in task.problems)
+    return CheckedTasks(not problems, problems, tuple(checked), sandbox.active)
+
+
+def check_task(
+    task: FoundTask, cache: Path, sandbox: Sandbox, watch: Callable[[], bool] | None = None
+) -> CheckedTask:
+    spec, name = task.spec, task.task.id
+    if spec is None:
+        return CheckedTask(name, notes=("only the harness's own suite can run it",))
+    pinned, contents = task.pin()
+    blobs = {content.blob.digest: content for content in contents}
+
+    def read_blob(blob: Blob) -> bytes:
+        return blobs[blob.digest].data
+
+    def graded(overlay: Blob | None) -> Grade:
+        scratch = Path(tempfile.mkdtemp(prefix="lab-check-"))
+        try:
+            copy_fixture(fixture, scratch / "workspace")
+            trees.lay_over(trees.unpack(read_blob(overlay)) if overlay else (), scratch / "workspace")
+            return grade(pinned, spec, read_blob, fixture, scratch / "workspace", sandbox, watch)
+        finally:
+            remove_tree(scratch)
+
+    try:
+        fixture = prepare_fixture(pinned, spec, read_blob, cache, sandbox, watch)
+    except SetupFailed as error:
+        return CheckedTask(name, problems=(str(error),))
+    untouched = graded(None)
+    solved = graded(pinned.solution) if pinned.solution else None
+    return CheckedTask(
+        name,
+        _outcome(untouched),
+        _outcome(solved) if solved else None,
+        tuple(_problems(spec, untouched, solved)),
+        () if solved else ("it has no solution/, so nothing shows that it can be solved",),
+    )
+
+
+def _outcome(result: Grade) -> Outcome:
+    return "passes" if result.passed else "fails"
+
+
+def _problems(spec: TaskFile, untouched: Grade, solved: Grade | None) -> Iterable[str]:
+    if untouched.passed and not (spec.judge and spec.read_only):
+        yield "the untouched fixture passes, so an agent that does nothing would too; make `verify` stricter"
+    if solved and solved.timed_out:
+        limit = format_duration(spec.verify_timeout)
+        yield f"the solution fails: `verify` timed out after {limit}; mend it, or raise `verify_timeout`"
+    elif solved and not solved.passed:
+        yield f"the solution fails `{spec.verify}`{_said(solved)}"
+    elif not solved and untouched.exit_code == _NOT_FOUND and _lacks_program(untouched):
+        yield f"`verify` needs a program that is not on the PATH, so every run would fail{_said(untouched)}"
+
+
+def _lacks_program(result: Grade) -> bool:
+    """A missing `./tool` is not one: writing it may be the task."""
+    missing = last_words(result.output, 1).split(": ")
+    return missing[-1].endswith("not found") and len(missing) > 1 and "/" not in missing[-2]
+
+
+def _said(result: Grade) -> str:
+    return f":\n{said}" if (said := last_words(result.output)) else ""

@@ -1,0 +1,1 @@
+"""Running an experiment: building its arms, and making each run within its bounds and its sandbox."""

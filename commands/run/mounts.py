@@ -1,0 +1,80 @@
+"""A sandbox's file system, as bubblewrap's options.
+
+Everything is mounted at its real path, and the links that lead to it are made anew. So each file has
+one place inside, and what is hidden there cannot be reached under another name.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Literal
+
+Access = Literal["--ro-bind", "--bind", "--dev-bind", "hidden", "--tmpfs", "--proc", "--dev"]
+
+_SHOWN = ("--ro-bind", "--bind", "--dev-bind")
+
+
+class Mounts:
+    """The deepest entry above a path decides whether it is seen. At one path, the last one given does."""
+
+    def __init__(self, base: "Mounts | None" = None) -> None:
+        self._entries: dict[str, Access] = {"/tmp": "--tmpfs", "/proc": "--proc", "/dev": "--dev"}
+        self._links = {"/var/tmp": "/tmp"}
+        if base:
+            self._entries, self._links = dict(base._entries), dict(base._links)
+
+    def show(self, path: Path, access: Access = "--ro-bind") -> None:
+        real = self._follow(str(path.absolute()))
+        self._entries[real] = "--dev-bind" if real.startswith("/dev/") else access
+
+    def hide(self, real_paths: Iterable[Path]) -> None:
+        self._entries.update(dict.fromkeys(map(str, real_paths), "hidden"))
+
+    def options(self) -> Iterator[str]:
+        made: dict[str, Access] = {}
+        sealed = []
+        for path in sorted(self._entries):
+            access, above = self._entries[path], _above(path, made)
+            if access == "hidden":
+                if above not in _SHOWN or not os.access(path, os.F_OK):
+                    continue
+                if Path(path).is_dir():
+                    sealed.append(path)
+                    yield from ("--tmpfs", path)
+                else:
+                    yield from ("--ro-bind", os.devnull, path)
+            elif access not in _SHOWN:
+                yield from (access, path)
+            elif access != above:
+                yield from (access, path, path)
+            made[path] = access
+        for link, target in self._links.items():
+            if _above(link, made) in (None, "hidden", "--tmpfs") and not _leads_to_any(link, made):
+                yield from ("--symlink", target, link)
+        for path in (*sealed, "/"):
+            yield from ("--remount-ro", path)
+
+    def _follow(self, path: str, depth: int = 0) -> str:
+        """The real path, noting each link on the way to it."""
+        real = ""
+        for part in path.split("/"):
+            if part == "..":
+                real = real.rpartition("/")[0]
+            elif part not in ("", "."):
+                parent, real = real, f"{real}/{part}"
+                if depth < 40 and os.path.islink(real):  # noqa: PTH114  this runs for every command
+                    target = self._links[real] = str(Path(real).readlink())
+                    whole = target if target.startswith("/") else f"{parent}/{target}"
+                    real = self._follow(whole, depth + 1).rstrip("/")
+        return real or "/"
+
+
+def _above(path: str, made: Mapping[str, Access]) -> Access | None:
+    while path := path.rpartition("/")[0]:
+        if path in made:
+            return made[path]
+    return made.get("/")
+
+
+def _leads_to_any(folder: str, made: Mapping[str, Access]) -> bool:
+    return any(f"{path}/".startswith(f"{folder}/") for path in made)
