@@ -44,7 +44,9 @@ def amend(
         if experiment.voided:
             raise Refused(f"{id} was voided, so it will make no more runs")
         new_bounds, new_budget = bounds.over(experiment.bounds), budget.over(experiment.budget)
-        changes[:] = _changes(experiment.bounds, new_bounds, "") + _changes(experiment.budget, new_budget, "budget.")
+        changes[:] = _changes(experiment.bounds, new_bounds, "") + _changes(
+            experiment.budget, new_budget, "budget."
+        )
         widening = [change for change in changes if change.widens]
         if widening and not confirm(widening):
             listed = ", ".join(f"{c.bound} from {c.before} to {c.after}" for c in widening)

@@ -26,6 +26,16 @@ def pending(experiment: Experiment, round: Round) -> list[Slot]:
     return slots
 
 
+def is_pending(experiment: Experiment, slot: Slot) -> bool:
+    """For a slot that was pending a while ago. It costs only as much as there are arms."""
+    finished = experiment.rounds[slot.round].finished
+    partners = (
+        finished.get(Slot(slot.round, slot.trial, arm.name, slot.task)) for arm in experiment.design.arms
+    )
+    newest = max((each.event.bounds_revision for each in partners if each), default=0)
+    return slot not in finished or finished[slot].event.bounds_revision < newest
+
+
 def open_arms(experiment: Experiment, round: int, trial: int) -> Sequence[str]:
     """The arms that take part in a trial, judged by the trials before it."""
     names = [arm.name for arm in experiment.design.arms]
@@ -60,7 +70,9 @@ def exhausted(experiment: Experiment, round: Round, running: int = 0) -> list[Ro
         if budget and budget.cost is not None and spend.cost >= budget.cost:
             halts.append(RoundHalted(round.number, "cost", budget.cost, spend.cost))
         if budget and budget.wall_clock is not None and spend.wall_clock + running >= budget.wall_clock:
-            halts.append(RoundHalted(round.number, "wall_clock", budget.wall_clock, spend.wall_clock + running))
+            halts.append(
+                RoundHalted(round.number, "wall_clock", budget.wall_clock, spend.wall_clock + running)
+            )
     return halts
 
 

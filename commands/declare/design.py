@@ -17,7 +17,9 @@ DEFAULT_TRIALS = 2
 DEFAULT_MIN_LANGUAGES = 3
 
 
-def pin_design(file: ExperimentDocument, project: Project | None, harness: Harness | None, pins: Pins) -> Design:
+def pin_design(
+    file: ExperimentDocument, project: Project | None, harness: Harness | None, pins: Pins
+) -> Design:
     value = file.value
     arms = tuple(_arm(file, ("arms", at), arm, harness, pins) for at, arm in enumerate(value.arms))
     pins.identify("changes", [arm.change for arm in arms])
@@ -96,7 +98,9 @@ def _settings(
     settings = {}
     for name, value in sorted(given.items()):
         try:
-            settings[name] = check_setting(harness.tunables, name, value) if harness else as_setting(name, value)
+            settings[name] = (
+                check_setting(harness.tunables, name, value) if harness else as_setting(name, value)
+            )
         except ValueError as error:
             written = (name,) if (*place, name) in file.lines else tuple(name.split("."))
             raise file.error((*place, *written), str(error)) from None

@@ -87,14 +87,18 @@ def _live(file: ExperimentDocument, project: Project, pins: Pins) -> Draft:
 def _check_against_project(file: ExperimentDocument, project: Project) -> None:
     value, suites, model = file.value, project.value.harness.suites, project.value.model
     if value.suite and value.suite not in suites:
-        raise file.error(("suite",), f"`harness.suites` has no {value.suite!r}; {suggest(value.suite, suites)}")
+        raise file.error(
+            ("suite",), f"`harness.suites` has no {value.suite!r}; {suggest(value.suite, suites)}"
+        )
     if value.remedies:
         check_remedies(file, value.remedies, project.value)
     for name in value.env:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or (model and name == model.api_key_env):
             raise file.error(("env", name), "an experiment cannot set this variable")
         if not any(fnmatchcase(name, pattern) for pattern in project.value.env):
-            raise file.error(("env", name), f"it is not among the variables that `env` in {project.path} allows")
+            raise file.error(
+                ("env", name), f"it is not among the variables that `env` in {project.path} allows"
+            )
 
 
 def _check_predictions(file: ExperimentDocument, known: Sequence[str], pins: Pins) -> None:

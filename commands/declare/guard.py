@@ -27,7 +27,9 @@ def guard_changes(
 
     # Tasks that this experiment leaves out are no less secret.
     folders = dict.fromkeys([*folders_of(file, project), *task_folders(project)])
-    tasks = list({each.path: each for folder in folders for each in find_tasks([folder], required=False)}.values())
+    tasks = list(
+        {each.path: each for folder in folders for each in find_tasks([folder], required=False)}.values()
+    )
     own: list[Path] = [file.path, *folders, *([file.resolve(file.value.policy)] if file.value.policy else [])]
     arms = []
     for arm, written in zip(design.arms, file.value.arms, strict=True):

@@ -58,7 +58,9 @@ def choose_tasks(file: ExperimentDocument, project: Project) -> list[FoundTask]:
     chosen = [each for each in found if is_chosen(section, each.task.id, each.task.category)]
     for each in chosen:
         if each.spec is None and not suite:
-            raise file.error(("tasks",), f"only a harness's own suite can run {each.path}; name one as `suite`")
+            raise file.error(
+                ("tasks",), f"only a harness's own suite can run {each.path}; name one as `suite`"
+            )
     return chosen
 
 

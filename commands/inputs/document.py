@@ -86,10 +86,10 @@ def parse(data: bytes, path: Path, kind: type[T]) -> Document[T]:
     return Document(path.absolute(), data, reader.read(root, _type_of(kind), ()), reader.lines)
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     """The end of a sentence about an unknown name."""
     names = sorted(known)
-    if nearest := difflib.get_close_matches(word, names, n=1, cutoff=0.5):
+    if nearest := difflib.get_close_matches(word, names, n=1, cutoff=cutoff):
         return f"did you mean {nearest[0]!r}?"
     return f"known: {', '.join(names[:20])}{'...' if len(names) > 20 else ''}" if names else "none is known"
 

@@ -29,6 +29,12 @@ class Breach(Value, frozen=True):
     live: bool = True
     """False when it was only found after the run."""
 
+    @property
+    def sentence(self) -> str:
+        limit, used = describe(self.bound, self.limit), describe(self.bound, self.used)
+        when = f"was stopped at {used}" if self.live else f"was found afterwards to have used {used}"
+        return f"the run {when}, against its {self.bound} bound of {limit}"
+
 
 class Call(Value, frozen=True):
     """One answer from a model, as the gateway counted it."""

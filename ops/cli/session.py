@@ -13,6 +13,7 @@ import click
 import msgspec
 
 from ledger.errors import BadInput, LabError
+from ledger.values.units import parse_duration, parse_money
 from ops.cli import terminal
 
 if TYPE_CHECKING:
@@ -21,7 +22,22 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+
+class _Parsed(click.ParamType[int]):
+    def __init__(self, name: str, parse: Callable[[str], int], hint: str = "") -> None:
+        self.name, self._parse, self._hint = name, parse, hint
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            return self._parse(value)
+        except ValueError as error:
+            self.fail(f"{error}{self._hint}", param, ctx)
+
+
 PATH = click.Path(path_type=Path)
+# A shell turns an unquoted $5.00 into .00, so an amount without its $ is never guessed at.
+MONEY = _Parsed("dollars", parse_money, ". In a shell, put it in single quotes: '$2.50'")
+DURATION = _Parsed("duration", parse_duration)
 
 
 class Session:
@@ -33,6 +49,7 @@ class Session:
         self.resources = ExitStack()
         self.printed = False
         self._project = project
+        self._lab: Lab | None = None
 
     @property
     def remote(self) -> bool:
@@ -44,6 +61,8 @@ class Session:
         from commands.lab import Lab
         from ledger.store import Ledger
 
+        if self._lab and (read_only or not self._lab.ledger.database.read_only):
+            return self._lab
         if self.remote:
             raise BadInput(f"this command needs the database itself, and {self.location} is a server")
         if read_only and "://" not in self.location and not Path(self.location).expanduser().exists():
@@ -51,7 +70,8 @@ class Session:
                 raise BadInput(f"{self.location}: there is no such ledger")
             read_only = False
         ledger = self.resources.enter_context(Ledger(self.location, read_only=read_only))
-        return Lab(ledger, self.home, _actor(), terminal.warn)
+        self._lab = Lab(ledger, self.home, _actor(), terminal.warn)
+        return self._lab
 
     def project(self, near: Path | None = None) -> "Project | None":
         """The one that `--project` names, else the nearest above `near` or the working folder."""
@@ -69,6 +89,12 @@ class Session:
             self.write(as_json(result))
         else:
             render(result)
+
+    def fail(self, message: str, status: int) -> int:
+        terminal.note(f"error: {message}")
+        if self.json and not self.printed:
+            print_failure(message)
+        return status
 
     def write(self, data: bytes) -> None:
         """Print exactly these bytes."""
@@ -118,10 +144,7 @@ def _guarded(session: Session, work: Callable[[], int | None]) -> int:
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         status = 2 if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError) else 1
-    terminal.note(f"error: {message}")
-    if session.json and not session.printed:
-        print_failure(message)
-    return status
+    return session.fail(message, status)
 
 
 def _home() -> Path:

@@ -1,0 +1,23 @@
+"""`lab rebuild`: every cache is made anew from the events."""
+
+import msgspec
+
+from commands import ingest
+from commands.journal import load_experiment
+from commands.lab import Lab
+from commands.run_folder import write_run_folder
+from ledger import readmodels
+from ledger.events.experiments import PREFIX, Decided
+
+
+class Rebuilt(msgspec.Struct, frozen=True):
+    events: int
+    read_models: list[str]
+    run_folders: list[str]
+
+
+def rebuild(lab: Lab) -> Rebuilt:
+    readmodels.rebuild(lab.ledger, ingest.READ_MODELS)
+    decided = dict.fromkeys(row.stream.removeprefix(PREFIX) for row in lab.ledger.rows(types=[Decided.TYPE]))
+    folders = [str(write_run_folder(lab, load_experiment(lab.ledger, id))) for id in decided]
+    return Rebuilt(lab.ledger.head(), [model.name for model in ingest.READ_MODELS], folders)

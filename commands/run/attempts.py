@@ -1,0 +1,184 @@
+"""A slot's attempts, on the record: each starts, spends, and either finishes or is abandoned."""
+
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from commands.journal import Journal
+from commands.masking import mask
+from commands.run.builds import Build
+from commands.run.launch import Performed
+from commands.run.meter import Cause, Stopped, breach_notice
+from commands.run.notify import notify
+from commands.run.perform import perform
+from commands.run.process import MachineFault
+from commands.run.suite import perform_suite
+from commands.run.watch import TaskWatch
+from commands.run.workshop import Workshop
+from ledger.blobs import Content
+from ledger.errors import LabError, Refused
+from ledger.events import Event
+from ledger.events.experiments import ExperimentVoided
+from ledger.events.runs import CallCharged, RunAbandoned, RunStarted, Slot, TrialFinished
+from ledger.logs import log
+from ledger.values.bounds import Bounds, Call
+from projections.experiment import Experiment
+from projections.pending import exhausted, is_pending
+
+TRIES = 3
+"""How often a slot is started, in one sitting, while the lab or the machine keeps failing."""
+
+_FRESH = 0.25
+"""Seconds for which a running attempt trusts what it last read of amendments and other runs' spending."""
+
+
+class Attempt:
+    """The supervisor of one run of an experiment."""
+
+    def __init__(self, journal: Journal, slot: Slot, number: int, stop: threading.Event) -> None:
+        self.journal, self.slot, self.number, self._stop = journal, slot, number, stop
+        self.revision = journal.experiment.revision
+        """Of the bounds that the run was last held to."""
+        self._read = time.monotonic()
+
+    def bounds(self) -> Bounds:
+        with self.journal.lock:
+            experiment = self.journal.experiment
+            assert experiment.bounds is not None
+            self.revision = experiment.revision
+            return experiment.bounds
+
+    def charge(self, call: Call) -> None:
+        self.journal.record(lambda _: [CallCharged(self.slot, self.number, call)])
+
+    def objection(self, *, spending: bool) -> Cause | None:
+        if self._stop.is_set():
+            return "interrupted"
+        with self.journal.lock:
+            if spending or time.monotonic() - self._read > _FRESH:
+                self.journal.refresh()
+                self._read = time.monotonic()
+            experiment = self.journal.experiment
+            if not self.is_current(experiment):
+                return "superseded"
+            running = (datetime.now(UTC) - (experiment.clock or datetime.now(UTC))) // timedelta(
+                milliseconds=1
+            )
+            halts = exhausted(experiment, experiment.rounds[self.slot.round], max(running, 0))
+        # A run that needs no more of the model may finish on a spent cost budget.
+        return "budget" if any(spending or halt.bound == "wall_clock" for halt in halts) else None
+
+    def is_current(self, experiment: Experiment) -> bool:
+        started = experiment.rounds[self.slot.round].running.get(self.slot)
+        return not experiment.voided and started is not None and started.event.attempt == self.number
+
+    def finish(self, performed: Performed) -> bool:
+        """A late result from a superseded attempt is not recorded."""
+        event = TrialFinished(self.slot, self.number, self.revision, performed.outcome)
+        return self.journal.record(lambda now: [event] if self.is_current(now) else [], performed.contents)
+
+    def abandon(self, cause: Literal["interrupted", "machine", "budget"], reason: str = "") -> None:
+        contents = [Content.of(mask(reason.encode(errors="replace")))] if reason else []
+        event = RunAbandoned(self.slot, self.number, cause, contents[0].blob if contents else None)
+        self.journal.record(lambda now: [event] if self.is_current(now) else [], contents)
+
+
+class Runner:
+    """Makes an experiment's runs in one workshop. Threads may share it, and `stop` ends them all."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        workshop: Workshop,
+        worker: str,
+        stop: threading.Event,
+        watch: TaskWatch | None,
+    ) -> None:
+        self.journal, self.workshop, self.worker, self.stop = journal, workshop, worker, stop
+        self._watch = watch
+
+    def run(self, slot: Slot, build: Build) -> None:
+        """Returns without a result if the slot has one, the budget is spent, or the run was stopped."""
+        for tried in range(1, TRIES + 1):
+            if self.stop.is_set() or (attempt := self._start(slot)) is None:
+                return
+            try:
+                performed = self._perform(attempt, build)
+            except Stopped as stopped:
+                attempt.abandon("budget" if stopped.cause == "budget" else "interrupted")
+                return
+            except (MachineFault, OSError) as fault:
+                attempt.abandon("machine", str(fault))
+                if tried == TRIES:
+                    raise Refused(
+                        f"{_name(slot)} could not be run in {TRIES} tries: {fault}. That is not held against the "
+                        f"arm. Mend it, and `lab run {self.journal.experiment.id}` goes on from here."
+                    ) from fault
+                self.workshop.lab.warn(f"{_name(slot)} is run again: {fault}")
+                self.stop.wait(0.5 * tried)
+            except LabError as error:
+                attempt.abandon("machine", str(error))
+                raise
+            else:
+                check_tasks(self.journal, slot.round, self._watch)
+                if attempt.finish(performed):
+                    self._announce(slot, performed)
+                return
+
+    def _start(self, slot: Slot) -> Attempt | None:
+        number = 0
+
+        def events(experiment: Experiment) -> list[Event]:
+            nonlocal number
+            round = experiment.rounds[slot.round]
+            if (
+                experiment.voided
+                or round.decided
+                or not is_pending(experiment, slot)
+                or exhausted(experiment, round)
+            ):
+                return []
+            number = round.attempts[slot] + 1
+            lost = [RunAbandoned(slot, number - 1, "lost")] if slot in round.running else []
+            return [*lost, RunStarted(slot, number, self.worker)]
+
+        return Attempt(self.journal, slot, number, self.stop) if self.journal.record(events) else None
+
+    def _perform(self, attempt: Attempt, build: Build) -> Performed:
+        slot, experiment = attempt.slot, self.journal.experiment
+        arm = experiment.design.arm(slot.arm)
+        id = f"{experiment.id}@{slot.round}/{slot.arm}/{slot.task or 'suite'}/{slot.trial}.{attempt.number}"
+        if slot.task is None:
+            return perform_suite(self.workshop, arm, build, attempt, id=id, trial=slot.trial)
+        return perform(self.workshop, arm, build, slot.task, attempt, id=id, trial=slot.trial)
+
+    def _announce(self, slot: Slot, performed: Performed) -> None:
+        id, outcome, setup = self.journal.experiment.id, performed.outcome, self.workshop.setup
+        where = {
+            "experiment": id,
+            "round": slot.round,
+            "trial": slot.trial,
+            "arm": slot.arm,
+            "task": slot.task,
+        }
+        log().info("run finished", **where, passed=sum(bool(run.success) for run in outcome.runs))
+        if outcome.breach and setup.informed:
+            notify(
+                setup.project, setup.informed, breach_notice(outcome.breach, where), self.workshop.lab.warn
+            )
+
+
+def check_tasks(journal: Journal, round: int, watch: TaskWatch | None) -> None:
+    """Void the experiment if a task has changed. Raises Refused if it is void, for whatever reason."""
+    if watch and (changed := watch.changed()):
+        journal.record(lambda now: [] if now.voided else [ExperimentVoided(round, changed)])
+    if voided := journal.experiment.voided:
+        raise Refused(
+            f"{journal.experiment.id} is void: these tasks changed after it was declared: "
+            f"{', '.join(voided.changed)}. Declare it again under a new id."
+        )
+
+
+def _name(slot: Slot) -> str:
+    return f"arm {slot.arm} on {slot.task or 'its suite'}, trial {slot.trial},"

@@ -1,0 +1,202 @@
+"""Counting a run against its bounds while it goes."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Literal, Protocol
+
+from ledger.errors import BadInput, LabError
+from ledger.values.bounds import Bounds, Breach, Call
+from ledger.values.runs import Figures
+from ledger.values.units import MICROS
+
+Cause = Literal["interrupted", "budget", "superseded"]
+
+
+class Supervisor(Protocol):
+    """Whoever a run is made for. Called from any thread, and often."""
+
+    def bounds(self) -> Bounds:
+        """As they are now."""
+
+    def charge(self, call: Call) -> None: ...
+
+    def objection(self, *, spending: bool) -> Cause | None:
+        """Why the run may not go on; with `spending`, why it may not call the model."""
+
+
+class Stopped(LabError):
+    """The supervisor stopped the run, which therefore says nothing about the harness."""
+
+    def __init__(self, cause: Cause) -> None:
+        super().__init__(f"the run was stopped: {cause}")
+        self.cause = cause
+
+
+class Meter:
+    """The gateway's account for one run, and the watch on its process. The first breach stands.
+
+    `share` is the part of the cost bound that is the agent's. A suite has the bounds of all its `tasks` together.
+    """
+
+    def __init__(self, supervisor: Supervisor, *, share: Decimal = Decimal(1), tasks: int = 1) -> None:
+        self.supervisor = supervisor
+        self.calls: list[Call] = []
+        self.breach: Breach | None = None
+        self._share, self._tasks = share, tasks
+        self._turns = 0
+        self._failure: LabError | None = None
+        self._lock = threading.RLock()
+        self._started = time.monotonic()
+        self._edits: Callable[[], tuple[int, int]] | None = None
+        self._edits_due = 0.0
+
+    @property
+    def cost(self) -> int:
+        return sum(call.cost for call in self.calls)
+
+    def start(self, edits: Callable[[], tuple[int, int]] | None = None) -> None:
+        self._started, self._edits = time.monotonic(), edits
+
+    def admit(self, model: str) -> str | None:
+        with self._lock:
+            self._guard(self._check_call)
+            if self.breach:
+                return self.breach.sentence
+            if self._failure:
+                return str(self._failure)
+            self._turns += 1
+            return None
+
+    def settle(self, call: Call | None) -> None:
+        with self._lock:
+            if call is None:
+                self._turns -= 1
+            else:
+                self.calls.append(call)
+                self._guard(lambda: self.supervisor.charge(call), always=True)
+
+    def unpriced(self, model: str) -> None:
+        self._failure = self._failure or BadInput(
+            f"the harness asked for the model {model!r}, which has no price, so the call was not made. Add it to "
+            "`model.pricing` in lab.yaml; an experiment that is already declared then needs a new id."
+        )
+
+    def watch(self) -> bool:
+        """Whether to stop the process."""
+        with self._lock:
+            self._guard(self._check_running)
+            return bool(self.breach or self._failure)
+
+    def watch_grading(self) -> bool:
+        """The bounds are the agent's, so only the supervisor stops its grading."""
+        self._guard(lambda: self._check_objection(spending=False))
+        return self._failure is not None
+
+    def finish(self, figures: Figures) -> None:
+        """Check what could only be counted at the end, and raise whatever else stopped the run."""
+        with self._lock:
+            if not self.breach:
+                self.raise_failure()
+                bounds = self.supervisor.bounds()
+                self._check_spending(bounds)
+                self.breach = self.breach or breach_of(figures, bounds)
+
+    def raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def _guard(self, check: Callable[[], None], *, always: bool = False) -> None:
+        """These run in the gateway's and the watcher's threads, so an error waits for `finish`."""
+        if always or not (self.breach or self._failure):
+            try:
+                check()
+            except LabError as error:
+                self._failure = self._failure or error
+
+    def _check_call(self) -> None:
+        self._check_objection(spending=True)
+        bounds = self.supervisor.bounds()
+        self._exceeds("iterations", bounds.iterations * self._tasks, self._turns + 1)
+        if not self.breach and self.cost >= max(limit := self._cost_limit(bounds), 1):
+            self.breach = Breach("cost", limit, self.cost)
+
+    def _check_running(self) -> None:
+        self._check_objection(spending=False)
+        bounds, now = self.supervisor.bounds(), time.monotonic()
+        self._check_spending(bounds)
+        self._exceeds("wall_clock", bounds.wall_clock * self._tasks, int((now - self._started) * 1000))
+        if (
+            self._edits
+            and (bounds.max_files, bounds.max_changed_lines) != (None, None)
+            and now >= self._edits_due
+        ):
+            files, lines = self._edits()
+            self._edits_due = time.monotonic() + 4 * (time.monotonic() - now)  # a fifth of the time, at most
+            self._exceeds("edits.max_files", bounds.max_files, files)
+            self._exceeds("edits.max_changed_lines", bounds.max_changed_lines, lines)
+
+    def _check_spending(self, bounds: Bounds) -> None:
+        self._exceeds("iterations", bounds.iterations * self._tasks, len(self.calls))
+        self._exceeds("cost", self._cost_limit(bounds), self.cost)
+
+    def _check_objection(self, *, spending: bool) -> None:
+        if cause := self.supervisor.objection(spending=spending):
+            raise Stopped(cause)
+
+    def _cost_limit(self, bounds: Bounds) -> int:
+        return int(bounds.cost * self._share) * self._tasks
+
+    def _exceeds(self, bound: str, limit: int | None, used: int) -> None:
+        if not self.breach and limit is not None and used > limit:
+            self.breach = Breach(bound, limit, used)
+
+
+def breach_of(figures: Figures, bounds: Bounds) -> Breach | None:
+    """What a finished run's figures show."""
+    for bound, limit, used in (
+        ("iterations", bounds.iterations, figures.model_calls),
+        ("cost", bounds.cost, figures.cost),
+        ("edits.max_files", bounds.max_files, figures.files_changed),
+        ("edits.max_changed_lines", bounds.max_changed_lines, figures.lines_changed),
+    ):
+        if limit is not None and used is not None and used > limit:
+            return Breach(bound, limit, used, live=False)
+    return None
+
+
+class JudgeAccount:
+    """A judge's calls are on the record and in the budget, and are not the agent's turns."""
+
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+        self.cost = 0
+        self.failure: LabError | None = None
+
+    def admit(self, model: str) -> str | None:
+        if cause := self._meter.supervisor.objection(spending=True):
+            self.failure = Stopped(cause)
+        return str(self.failure) if self.failure else None
+
+    def settle(self, call: Call | None) -> None:
+        if call:
+            self.cost += call.cost
+            self._meter.supervisor.charge(call)
+
+    def unpriced(self, model: str) -> None:
+        self._meter.unpriced(model)
+
+
+def breach_notice(breach: Breach, where: Mapping[str, object]) -> dict[str, object]:
+    """What `inform` sends. As in all JSON, money is dollars; time is seconds."""
+    unit = {"cost": MICROS, "wall_clock": 1000}.get(breach.bound)
+    limit, used = (amount / unit if unit else amount for amount in (breach.limit, breach.used))
+    return {
+        "event": "bound_breach",
+        **where,
+        "bound": breach.bound,
+        "limit": limit,
+        "used": used,
+        "text": breach.sentence,
+    }

@@ -1,0 +1,93 @@
+"""What runs need to know, read back from the blobs that were pinned rather than from the user's files."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from commands.inputs import document
+from commands.inputs.document import suggest
+from commands.inputs.experiment import TasksSection, parse_experiment_file
+from commands.inputs.project import Project, parse_project
+from commands.inputs.tasks import NAME, FoundTask, TaskFile
+from commands.run.gateway.pricing import price_of
+from ledger.blobs import BlobReader
+from ledger.errors import BadInput
+from ledger.events.experiments import ExperimentDeclared
+from ledger.values.harness import Harness
+from ledger.values.tasks import PinnedTask, TaskFolder
+
+_SHARED = ("arm", "config", "out", "home", "bundle")
+_TASK_PLACEHOLDERS = (*_SHARED, "prompt_file", "prompt", "workspace", "task")
+_SUITE_PLACEHOLDERS = (*_SHARED, "tasks", "only", "report")
+
+
+@dataclass(frozen=True)
+class Setup:
+    harness: Harness
+    project: Project
+    tasks: Mapping[str, PinnedTask]
+    read: BlobReader
+    env: Mapping[str, str] = field(default_factory=dict)
+    informed: Sequence[str] = ()
+    """Who hears of a breach."""
+    suite: str | None = None
+    suite_folders: Sequence[TaskFolder] = ()
+    selection: TasksSection = field(default_factory=TasksSection)
+    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    _specs: dict[str, TaskFile] = field(default_factory=dict)
+
+    def spec(self, task: str) -> TaskFile:
+        if task not in self._specs:
+            pinned = self.tasks[task]
+            self._specs[task] = document.parse(
+                self.read(pinned.definition), Path(pinned.path, NAME), TaskFile
+            ).value
+        return self._specs[task]
+
+
+def setup_of(declared: ExperimentDeclared, read: BlobReader) -> Setup:
+    harness = declared.harness
+    if harness is None or declared.design.retrospective:
+        id = declared.design.id
+        raise BadInput(
+            f"the arms of {id} are recorded reports, so there is nothing to run; use `lab evaluate`"
+        )
+    project = parse_project(read(harness.project.blob), Path(harness.project.path))
+    file = parse_experiment_file(read(declared.file.blob), Path(declared.file.path)).value
+    return Setup(
+        harness=harness,
+        project=project,
+        tasks={pinned.task.id: pinned for pinned in declared.tasks},
+        read=read,
+        env=declared.env,
+        informed=(file.remedies or project.value.remedies).informed,
+        suite=declared.suite,
+        suite_folders=declared.suite_folders,
+        selection=file.tasks,
+        columns=file.columns,
+    )
+
+
+def check_runnable(project: Project, suite: str | None, tasks: Sequence[FoundTask]) -> None:
+    """Raises BadInput for what would otherwise fail every run, or fail after money was spent."""
+    harness, model = project.value.harness, project.value.model
+    place = ("harness", "suites", suite, "command") if suite else ("harness", "command")
+    command = harness.suites[suite].command if suite else harness.command
+    if not command:
+        raise project.error(
+            place, "a command that starts the agent is required, unless the experiment has a `suite`"
+        )
+    known = _SUITE_PLACEHOLDERS if suite else _TASK_PLACEHOLDERS
+    for name in re.findall(r"(?<![$%@\w}])\{([a-z_]{3,})\}", command):
+        if name in ("config", "bundle") and not getattr(harness, name):
+            raise project.error(place, f"it uses {{{name}}}, and there is no `harness.{name}`")
+        # Other braces may be the shell's or another program's, so only a near miss is refused.
+        if name not in known and (hint := suggest(name, known, cutoff=0.75)).startswith("did you"):
+            raise project.error(place, f"{{{name}}} is not a placeholder; {hint}")
+    for found in tasks:
+        judge = found.spec.judge if found.spec and not suite else None
+        if judge and (model is None or price_of(model.pricing, judge.model) is None):
+            raise found.file.error(
+                ("judge", "model"), f"{judge.model} has no price under `model` in {project.path}"
+            )

@@ -1,0 +1,59 @@
+"""`lab amend`."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from ledger.errors import BadInput
+from ops.cli import terminal
+from ops.cli.session import DURATION, MONEY, Session, command
+
+if TYPE_CHECKING:
+    from commands.amend import Amendment, Change
+
+
+@command("amend", example="lab amend shorter-output --cost '$5.00' --iterations 60")
+@click.argument("experiment", metavar="EXPERIMENT.yaml|ID")
+@click.option("--iterations", type=click.IntRange(1, 2**62), metavar="N", help="Model calls a run.")
+@click.option("--cost", type=MONEY, help="Cost a run.")
+@click.option("--wall-clock", type=DURATION, help="Time a run.")
+@click.option("--max-files", type=click.IntRange(0, 2**62), metavar="N", help="Files that a run may change.")
+@click.option("--max-changed-lines", type=click.IntRange(0, 2**62), metavar="N", help="Lines, likewise.")
+@click.option("--budget", type=MONEY, help="Cost of the whole experiment.")
+@click.option("--budget-wall-clock", type=DURATION, help="Time of the whole experiment.")
+@click.option("--yes", "-y", is_flag=True, help="Widen without asking.")
+def amend_command(session: Session, experiment: str, yes: bool, **limits: int | None) -> None:
+    """Change a bound, on the record.
+
+    Narrowing applies at once, to runs under way too. Widening asks first. Runs made under different
+    bounds are never paired: a pair that an amendment splits is run again.
+    """
+    from commands.amend import amend
+    from commands.inputs.bounds import BoundsSection, BudgetSection, EditsSection
+    from ops.cli.outcome import experiment_id
+
+    if all(limit is None for limit in limits.values()):
+        raise BadInput("name a bound to change, such as --cost '$5.00' or --iterations 60")
+    edits = EditsSection(limits["max_files"], limits["max_changed_lines"])
+    bounds = BoundsSection(limits["iterations"], limits["cost"], limits["wall_clock"], edits)
+    budget = BudgetSection(limits["budget"], limits["budget_wall_clock"])
+    id = experiment_id(experiment)
+    session.emit(amend(session.lab(), id, bounds, budget, lambda changes: yes or _ask(changes)), _print)
+
+
+def _ask(changes: "Sequence[Change]") -> bool:
+    listed = " and ".join(f"{change.bound} from {change.before} to {change.after}" for change in changes)
+    terminal.note(f"Widen {listed}? [y/N]")
+    return sys.stdin is not None and sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _print(amendment: "Amendment") -> None:
+    for change in amendment.changes:
+        verb = "Widened" if change.widens else "Narrowed"
+        terminal.say(
+            f"{verb} {change.bound} of {amendment.experiment} from {change.before} to {change.after}."
+        )
+    if not amendment.changes:
+        terminal.say(f"{amendment.experiment} has these bounds already.")

@@ -1,0 +1,62 @@
+"""`lab evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ops.cli import terminal
+from ops.cli.session import PATH, Session, command
+
+if TYPE_CHECKING:
+    from projections.replay import Replayed
+
+
+@command(
+    "evaluate",
+    example="lab evaluate shorter-output\nlab evaluate shorter-output --rules strict --out again\n"
+    "lab evaluate two-result-tables.yaml",
+)
+@click.argument("name", metavar="ID|RUN-DIR|EXPERIMENT.yaml")
+@click.option("--out", metavar="DIR", type=PATH, help="Decide again into this folder, recording nothing.")
+@click.option("--rules", metavar="NAME", help="Decide again under sign, strict or sequential.")
+def evaluate_command(session: Session, name: str, out: Path | None, rules: str | None) -> None:
+    """Replay a decision, and require its recorded bytes. ID@N is round N.
+
+    Given an experiment file whose arms are recorded reports, decide it.
+    """
+    from commands.evaluate import decide_again, write_decision
+    from ops.cli.outcome import emit_decision
+
+    replayed, decided_now = _replay(session, name)
+    if out or rules:
+        replayed, decided_now = decide_again(replayed, rules), False
+    if out:
+        write_decision(replayed, out)
+    emit_decision(session, replayed, proposed=decided_now)
+    if not session.json and not decided_now:
+        again = "Decided again; the recorded decision stands." if out or rules else None
+        terminal.say(f"\n{again or 'The hashes hold, and the replay gives the recorded bytes.'}")
+
+
+def _replay(session: Session, name: str) -> "tuple[Replayed, bool]":
+    from commands.evaluate import evaluate, evaluate_recorded
+    from ops.cli.outcome import names_file
+    from projections.replay import replay
+
+    path = Path(name)
+    if path.is_dir() and ("/" in name or name.startswith(".") or (path / "decision.json").exists()):
+        from commands.export.folder import read_folder
+
+        return replay(read_folder(path)), False
+    if not names_file(name):
+        return evaluate(session.lab(read_only=True).ledger, name), False
+
+    from commands.declare import declare
+    from commands.inputs.experiment import load_experiment_file
+
+    file = load_experiment_file(path)
+    if not file.value.retrospective:
+        return evaluate(session.lab(read_only=True).ledger, file.value.id), False
+    project = session.project(path.parent)
+    return evaluate_recorded(session.lab(), declare(session.lab(), file, project).experiment), True
