@@ -1,5 +1,6 @@
 """Verifying: the chain, the tree, the blobs, that each experiment's history is lawful, and every decision."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
@@ -120,10 +121,10 @@ class Audit(Census):
                 continue
             try:
                 experiment = check_history(read_row(_whole(row)) for row in rows)
-            except BadInput as unknown:
-                self.report(_too_new(unknown))
             except Damaged as damage:
                 self.report(damage)
+            except LabError as unknown:
+                self.report(_too_new(unknown))
             else:
                 self._experiments += 1
                 self._decisions += sum(round.decided is not None for round in experiment.rounds.values())
@@ -156,9 +157,10 @@ def _whole(row: Row) -> Row:
     return row
 
 
-def _too_new(unknown: BadInput) -> BadInput:
-    cause = str(unknown).partition(". Upgrade")[0].rstrip(".")
-    return BadInput(f"{cause}. Its hash is right, but what it says cannot be checked. Upgrade labledger.")
+def _too_new(unknown: LabError) -> BadInput:
+    """An event's type or a rule set. That is no sign of tampering, but neither is it a pass."""
+    cause = re.split("[.;] [Uu]pgrade", str(unknown))[0]
+    return BadInput(f"{cause}. The hashes are right, but what it says cannot be checked. Upgrade labledger.")
 
 
 def _place(problem: Exception) -> int | None:

@@ -10,7 +10,7 @@ from blake3 import blake3
 
 from commands.disk import replace_file
 from commands.verify import Advance, Audit, Verification
-from ledger.chain import Row
+from ledger.chain import GENESIS, Row
 from ledger.errors import BadInput, Damaged, Erased, LabError
 from ledger.events.experiments import experiment_stream
 from ledger.interchange import (
@@ -81,7 +81,7 @@ def read_rows(folder: Path, manifest: Manifest) -> Iterator[Row]:
     """The events, with their hashes checked. Raises Damaged, also if they end unlike the manifest."""
     path, whole = folder / EVENTS, manifest.kind != "run folder"
     stream = experiment_stream(manifest.experiment or "")
-    count, head = 0, bytes(32)
+    count, head = 0, GENESIS
     with _open(path) as lines:
         for count, row in enumerate(parse_lines(lines, str(path), whole=whole), 1):
             if manifest.kind == "backup" and row.body == NO_BODY:

@@ -38,6 +38,7 @@ _GUARDS = {
         f"""CREATE TRIGGER blobs_erase_only BEFORE UPDATE ON blobs
             FOR EACH ROW WHEN (NOT ({_ERASING})) EXECUTE FUNCTION ledger_refuse()""",
         "ALTER TABLE blobs ALTER COLUMN data SET STORAGE EXTERNAL",  # it is compressed already
+        "ALTER TABLE blobs ALTER COLUMN data SET STATISTICS 0",  # or samples would outlive a redaction
     ],
 }
 

@@ -1,0 +1,65 @@
+"""`lab export` and `lab import`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ops.cli import terminal
+from ops.cli.session import PATH, Session, command
+from ops.cli.verify import checkpoints_option, key_option
+
+if TYPE_CHECKING:
+    from commands.export.restore import Imported
+    from commands.export.write import Exported
+
+
+@command("export", example="lab export obs-budget --out evidence\nlab export --out backup.tar")
+@click.argument("id", required=False)
+@click.option("--out", type=PATH, metavar="PATH", required=True, help="A new folder, or a file named *.tar.")
+@click.option(
+    "--include-hidden/--withhold-hidden",
+    "hidden",
+    default=None,
+    help="Hidden tests, solutions and what quotes them. By default only a backup has them.",
+)
+def export_command(session: Session, id: str | None, out: Path, hidden: bool | None) -> None:
+    """Write an experiment's evidence, which verifies with no ledger. Without ID, back up the whole ledger."""
+    from commands.export.write import export
+
+    ledger = session.lab(read_only=True).ledger
+    with terminal.progress("Exporting") as advance:
+        exported = export(ledger, out, id, hidden=id is None if hidden is None else hidden, advance=advance)
+    session.emit(exported, _print_exported)
+
+
+@command("import", example="lab import backup.tar --ledger postgresql://lab@db/ledger")
+@click.argument("backup", type=PATH)
+@checkpoints_option
+@key_option
+def import_command(session: Session, backup: Path, kept: tuple[Path, ...], key: str | None) -> None:
+    """Verify a backup, and copy it into a ledger that is empty or holds only its start."""
+    from commands.checkpoint import read_checkpoints
+    from commands.export.restore import restore
+
+    with terminal.progress("Verifying") as advance:
+        imported = restore(session.lab, backup, read_checkpoints(kept, key), advance)
+    session.emit(imported, _print_imported)
+
+
+def _print_exported(exported: "Exported") -> None:
+    blobs = exported.blobs
+    terminal.say(f"Exported {exported.experiment or 'the ledger'} to {exported.path}.", bold=True)
+    terminal.say(
+        f"  events in the chain: {exported.events}, blobs: {blobs.intact}, redacted: {blobs.redacted}"
+    )
+    if blobs.withheld:
+        terminal.say(f"  hidden blobs withheld: {blobs.withheld} (--include-hidden adds them)")
+    terminal.say(f"  Check it anywhere with: lab verify {shlex.quote(exported.path)}")
+
+
+def _print_imported(imported: "Imported") -> None:
+    terminal.say(f"Imported {imported.added} events; the ledger has {imported.events}.", bold=True)
+    if imported.added:
+        terminal.say("  `lab rebuild` writes their run folders.")
