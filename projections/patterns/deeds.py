@@ -127,7 +127,7 @@ def _failed(step: Step, line: list[Simple]) -> bool:
 
 def _lookup(line: list[Simple], acts: Sequence[Act]) -> Literal["read", "search"] | None:
     commands = [command for command in line if command.words[:1] != ["cd"]]
-    if not acts or any(act.verb not in ("read", "search") for act in acts):
+    if not line or not acts or any(act.verb not in ("read", "search") for act in acts):
         return None
     names = {base_name(invocation(command)[0]) for command in commands}
     if any(command.feeder for command in commands) or not names <= VIEWERS | MATCHERS | LISTERS | {"sed"}:

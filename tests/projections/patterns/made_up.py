@@ -1,0 +1,54 @@
+"""Steps and runs for tests, under tool names that no real harness has."""
+
+from ledger.events.analyses import Subject
+from ledger.values.runs import Figures, Run
+from ledger.values.tasks import Task
+from ledger.values.transcripts import Step, Transcript
+from projections.analysis import examine, make_case
+
+
+def sh(command, code=0, result="ok"):
+    error = f"exit status {code}" if code else None
+    return Step(
+        "sh",
+        "shell",
+        command,
+        command=command,
+        result=result,
+        result_bytes=len(result),
+        error=error,
+        exit_code=code,
+    )
+
+
+def tool(action, path="", *, arguments="", result="ok", size=None, **rest):
+    identity, paths = f"{action} {path} {arguments}", (path,) if path else ()
+    size = size or len(result)
+    return Step(
+        f"do_{action}", action, identity, arguments, paths=paths, result=result, result_bytes=size, **rest
+    )
+
+
+def read(path, **rest):
+    return tool("read", path, **rest)
+
+
+def edit(path, **rest):
+    return tool("edit", path, **rest)
+
+
+def case(*steps, usual_peak=None, **facts):
+    """Each fact goes to the figures, the transcript, the run or the task, whichever first has such a field."""
+
+    def take(kind):
+        return {name: facts.pop(name) for name in kind.__struct_fields__ if name in facts}
+
+    figures = Figures(**take(Figures))
+    steps = tuple(sh(step) if isinstance(step, str) else step for step in steps)
+    transcript = Transcript(**{"reader": "made-up/1", "steps": steps or None, **take(Transcript)})
+    run = Run("r", "t", figures=figures, **take(Run))
+    return make_case(Subject(run, Task("t", **facts)), transcript, usual_peak)
+
+
+def found(kind, given):
+    return [finding for finding in examine(given).findings if finding.kind == kind]
