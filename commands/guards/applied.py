@@ -76,7 +76,7 @@ class Scratch:
                 f"it does not apply to commit {self.commit[:12]} ({_cause(error)}); "
                 "write it again in a `lab worktree`"
             ) from None
-        return list(_changes(self._git("diff-tree", "-rz", "-M", "--no-abbrev", self.commit, tree)))
+        return list(_changes(self._git("diff-tree", "-r", "-z", "-M", "--no-abbrev", self.commit, tree)))
 
     def read(self, version: Version | None) -> bytes:
         if version is None or version.mode == SUBMODULE:
