@@ -1,4 +1,4 @@
-"""`lab evaluate`: a decision is replayed from its events, made again under other rules, or made of reports."""
+"""`lab evaluate`: a decision is replayed, made again under other rules, or made of reports."""
 
 from pathlib import Path
 

@@ -41,6 +41,10 @@ class Journal:
                 self.experiment.apply(recorded)
             return self.experiment
 
+    def add(self, event: Event, contents: Iterable[Content] = ()) -> None:
+        """Append a fact that holds whatever else has happened."""
+        self.record(lambda _: [event], contents)
+
     def record(
         self, decide: Callable[[Experiment], Sequence[Event]], contents: Iterable[Content] = ()
     ) -> bool:

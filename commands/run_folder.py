@@ -29,7 +29,7 @@ def write_run_folder(lab: Lab, experiment: Experiment) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     files = views(experiment)
     for stale in folder.glob("proposal-*"):  # another ledger may have used this home
-        if stale.suffix in (".json", ".md") and stale.name not in files:
+        if stale.suffix in (".json", ".md", ".txt", ".sig") and stale.name not in files:
             stale.unlink()
     for name, data in files.items():
         replace_file(folder / name, data, durable=False)

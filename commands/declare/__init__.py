@@ -98,8 +98,8 @@ def _require_same(experiment: Experiment, draft: Draft) -> None:
         )
     if new.bounds not in (old.bounds, experiment.bounds) or new.budget not in (old.budget, experiment.budget):
         raise Refused(
-            f"{draft.file.path}: the bounds or the budget of {experiment.id} were edited after it was declared. "
-            f"Put them back, and change them on the record with `lab amend {experiment.id}`."
+            f"{draft.file.path}: the bounds or the budget of {experiment.id} were edited after it was "
+            f"declared. Put them back, and change them on the record with `lab amend {experiment.id}`."
         )
 
 

@@ -50,7 +50,7 @@ class Attempt:
             return experiment.bounds
 
     def charge(self, call: Call) -> None:
-        self.journal.record(lambda _: [CallCharged(self.slot, self.number, call)])
+        self.journal.add(CallCharged(self.slot, self.number, call))
 
     def objection(self, *, spending: bool) -> Cause | None:
         if self._stop.is_set():
@@ -112,8 +112,8 @@ class Runner:
                 attempt.abandon("machine", str(fault))
                 if tried == TRIES:
                     raise Refused(
-                        f"{_name(slot)} could not be run in {TRIES} tries: {fault}. That is not held against the "
-                        f"arm. Mend it, and `lab run {self.journal.experiment.id}` goes on from here."
+                        f"{_name(slot)} could not be run in {TRIES} tries: {fault}. That is not held against "
+                        f"the arm. Mend it, and `lab run {self.journal.experiment.id}` goes on from here."
                     ) from fault
                 self.workshop.lab.warn(f"{_name(slot)} is run again: {fault}")
                 self.stop.wait(0.5 * tried)

@@ -62,7 +62,7 @@ def build(
     source: Blob | None = None,
     stop: Callable[[], bool] | None = None,
 ) -> Build:
-    """Reuses a finished build, and starts again after an unfinished one. `source` stands in for the repository."""
+    """Reuses a finished build, and starts an unfinished one again. `source` replaces the repository."""
     key = build_key(setup, commit, patch)
     root, finished = builds / key, builds / f"{key}.log"
     tree = root / setup.harness.subfolder

@@ -35,7 +35,7 @@ class SelfReport:
 
 
 def read_self_report(workshop: Workshop, place: Place, keeper: Keeper) -> SelfReport:
-    """A file that cannot be read leaves its figures unknown, with a warning. Links out of the run are ignored."""
+    """An unreadable file leaves its figures unknown, with a warning. Links out of the run are ignored."""
     usage, report = place.out / "usage.json", SelfReport(Run("", ""))
     pattern = workshop.setup.project.value.harness.transcript
     paths = [path for path in _matches(pattern, place) if path != usage] if pattern else []

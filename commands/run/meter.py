@@ -37,7 +37,7 @@ class Stopped(LabError):
 class Meter:
     """The gateway's account for one run, and the watch on its process. The first breach stands.
 
-    `share` is the part of the cost bound that is the agent's. A suite has the bounds of all its `tasks` together.
+    `share` is the part of the cost bound that is the agent's. A suite has the bounds of all its `tasks`.
     """
 
     def __init__(self, supervisor: Supervisor, *, share: Decimal = Decimal(1), tasks: int = 1) -> None:
@@ -79,8 +79,8 @@ class Meter:
 
     def unpriced(self, model: str) -> None:
         self._failure = self._failure or BadInput(
-            f"the harness asked for the model {model!r}, which has no price, so the call was not made. Add it to "
-            "`model.pricing` in lab.yaml; an experiment that is already declared then needs a new id."
+            f"the harness asked for the model {model!r}, which has no price, so the call was not made. Add "
+            "it to `model.pricing` in lab.yaml; an experiment that is already declared then needs a new id."
         )
 
     def watch(self) -> bool:

@@ -134,12 +134,15 @@ def _judge(
     account = JudgeAccount(meter)
     allowance = int(meter.supervisor.bounds().cost * clause.budget_share)
     verdict = judge(
-        workshop.gateway, account, clause, transcript.prompt, diff, transcript.final_message, allowance
+        workshop.gateway,
+        account,
+        clause,
+        transcript.prompt,
+        diff,
+        transcript.final_message,
+        allowance,
+        workshop.lab.warn,
     )
     if account.failure:
         raise account.failure
-    if verdict is None:
-        workshop.warn_once(
-            "judge", "a judge gave no verdict within its share of the cost bound; that run is ungraded"
-        )
     return verdict, account.cost

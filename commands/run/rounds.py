@@ -136,8 +136,7 @@ def build_arms(runner: Runner, number: int, arms: Iterable[Arm]) -> dict[str, Bu
             if runner.stop.is_set():
                 raise Stopped("interrupted") from None
             log = Content.of(error.log)
-            failed = BuildFailed(number, arm.name, runner.worker, error.stage, log.blob)
-            journal.record(lambda _, event=failed: [event], [log])  # type: ignore[misc]
+            journal.add(BuildFailed(number, arm.name, runner.worker, error.stage, log.blob), [log])
             raise Refused(f"arm {arm.name} of {experiment.id} cannot be built: {error}") from None
         _record_build(runner, number, arm, builds[arm.name])
     return builds
@@ -154,10 +153,10 @@ def halt_if_spent(journal: Journal, number: int) -> None:
         halt = halts[0]
         journal.record(lambda now: [] if now.rounds[number].halted == halt else [halt])
     flag = "--budget" if halt.bound == "cost" else "--budget-wall-clock"
+    used, limit, id = describe(halt.bound, halt.used), describe(halt.bound, halt.limit), experiment.id
     raise Halted(
-        f"{experiment.id} is halted with {left} run(s) to go: it has used {describe(halt.bound, halt.used)} of its "
-        f"budget of {describe(halt.bound, halt.limit)}. Nothing is lost and nothing is decided. To go on, widen it "
-        f"with `lab amend {experiment.id} {flag} ...`, then `lab run {experiment.id}`."
+        f"{id} is halted with {left} run(s) to go: it has used {used} of its budget of {limit}. Nothing is "
+        f"lost or decided. To go on, widen it with `lab amend {id} {flag} ...`, then `lab run {id}`."
     )
 
 
@@ -235,7 +234,9 @@ def _uncommitted(setup: Setup, experiment: Experiment) -> list[str]:
     """Changed files that the declaration does not pin as they stand."""
     harness, repo = setup.harness, repository(setup.project)
     files = (harness.project, harness.config, harness.bundle, experiment.declared.file)
-    pinned = [Path(each.path) for each in (*filter(None, files), *setup.tasks.values(), *setup.suite_folders)]
+    pinned = [Path(file.path) for file in files if file]
+    pinned += [Path(task.path) for task in setup.tasks.values()]
+    pinned += [Path(folder.path) for folder in setup.suite_folders]
     names = (
         git(repo, "diff", "--name-only", "--relative", "-z", "HEAD").decode(errors="replace").split("\0")[:-1]
     )

@@ -1,4 +1,4 @@
-"""One machine's means of making runs: its builds, its sandbox, its gateway, and a fresh place for each run."""
+"""One machine's means of making runs: builds, a sandbox, a gateway, and a fresh place for each run."""
 
 import fcntl
 import os
@@ -21,6 +21,7 @@ from commands.resolve import configure
 from commands.run import builds
 from commands.run.builds import Build
 from commands.run.environment import base_environment
+from commands.run.process import end_orphans
 from commands.run.sandbox import Sandbox
 from commands.run.setup import Setup
 from ledger.errors import Refused
@@ -76,7 +77,8 @@ class Workshop:
             self.sandbox = Sandbox.open(
                 project.value.confinement, project.path.parent, self._concealed(), self.lab.warn
             )
-            remove_tree(self.folder / "runs")  # whatever a killed process left
+            end_orphans()  # these and the folders are what a killed process left
+            remove_tree(self.folder / "runs")
             if project.value.model:
                 from commands.run.gateway import Gateway
 
@@ -102,8 +104,8 @@ class Workshop:
     def warn_of_late_bounds(self) -> None:
         if self.gateway is None:
             self.lab.warn(
-                "lab.yaml has no `model`, so no gateway counts calls: the iterations and cost bounds are only "
-                "checked after each run, against what the harness reports"
+                "lab.yaml has no `model`, so no gateway counts calls: the iterations and cost bounds are "
+                "only checked after each run, against what the harness reports"
             )
 
     def build(

@@ -1,5 +1,6 @@
 """`lab log`."""
 
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -27,7 +28,7 @@ def log_command(
     """List the events, oldest first. `lab show SEQ` prints one in full."""
     from commands.log import entries
 
-    shortened = not (last or everything or session.json) and click.get_text_stream("stdout").isatty()
+    shortened = not (last or everything or session.json) and sys.stdout.isatty()
     found = entries(session.lab().ledger, stream=stream, types=types, last=_SCREENFUL if shortened else last)
     if session.json:
         _stream_json(session, found)

@@ -79,10 +79,9 @@ def try_command(session: Session, task: Path) -> int:
 
 def _print_declaration(declared: "Declaration") -> None:
     trials = f", {declared.trials} trials" if declared.trials else ""
-    terminal.say(
-        f"{'Declared' if declared.new else 'Already declared:'} {declared.experiment}: {len(declared.arms)} arms, "
-        f"{declared.tasks} tasks ({declared.heldout} held out){trials}, rules {declared.rules}."
-    )
+    size = f"{len(declared.arms)} arms, {declared.tasks} tasks ({declared.heldout} held out){trials}"
+    opening = "Declared" if declared.new else "Already declared:"
+    terminal.say(f"{opening} {declared.experiment}: {size}, rules {declared.rules}.")
     terminal.say(f"Next: lab {'run' if declared.trials else 'evaluate'} {declared.experiment}")
 
 

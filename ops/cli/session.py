@@ -49,6 +49,7 @@ class Session:
         self.resources = ExitStack()
         self.printed = False
         self._project = project
+        self.named_project = bool(project)
         self._lab: Lab | None = None
 
     @property

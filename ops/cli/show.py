@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -67,7 +68,7 @@ def _show_stored(session: Session, name: str) -> bool:
         if session.json:
             session.write(as_json({"digest": name, "size": len(data), "text": text}))
         else:
-            session.write(terminal.plain(text).encode() if click.get_text_stream("stdout").isatty() else data)
+            session.write(terminal.plain(text).encode() if sys.stdout.isatty() else data)
     else:
         return False
     return True
