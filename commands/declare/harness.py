@@ -15,6 +15,7 @@ from commands.inputs.tunables import pin_tunables
 from ledger.errors import BadInput
 from ledger.values import Blob
 from ledger.values.harness import ApprovalPolicy, File, Harness
+from projections.signers import parse_signer
 
 
 def pin_harness(project: Project, pins: Pins, *, built: bool = True) -> Harness:
@@ -49,8 +50,14 @@ def pin_approval(project: Project | None, pins: Pins) -> ApprovalPolicy:
     signers: tuple[str, ...] = ()
     if section.reviewers:
         path = _existing(project, "approval", "reviewers", section.reviewers)
-        lines = map(str.strip, decode_text(read_bytes(path, 2**20)).splitlines())
-        signers = tuple(line for line in lines if line and not line.startswith("#"))
+        lines = enumerate(map(str.strip, decode_text(read_bytes(path, 2**20)).splitlines()), 1)
+        listed = {number: line for number, line in lines if line and not line.startswith("#")}
+        for number, line in listed.items():
+            try:
+                parse_signer(line)
+            except ValueError as error:
+                raise BadInput(f"{path}:{number}: {error}") from None
+        signers = tuple(listed.values())
         if not signers:
             raise project.error(("approval", "reviewers"), f"{path} lists nobody")
     policy = ApprovalPolicy(signers, section.signed, section.count, section.not_author)
