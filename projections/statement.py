@@ -24,14 +24,17 @@ NAMESPACE = "labledger-approval"
 
 
 def statement(standing: Standing, reviewer: str, note: str) -> bytes:
+    return compose(standing.id, standing.document, reviewer, follows(standing, reviewer), note)
+
+
+def follows(standing: Standing, reviewer: str) -> str:
     revocations = [
         recorded.hash
         for recorded in standing.history
         if isinstance(recorded.event, ApprovalRevoked)
         and recorded.event.reviewer.casefold() == reviewer.casefold()
     ]
-    follows = revocations[-1] if revocations else standing.proposed.hash
-    return compose(standing.id, standing.document, reviewer, follows.hex(), note)
+    return (revocations[-1] if revocations else standing.proposed.hash).hex()
 
 
 def compose(id: str, document: bytes, reviewer: str, follows: str, note: str) -> bytes:
@@ -50,9 +53,9 @@ def compose(id: str, document: bytes, reviewer: str, follows: str, note: str) ->
 def statement_name(arm: str, reviewer: str) -> str:
     """The file beside the proposal. Its signature has `.sig` added."""
     safe = re.sub(r"[^A-Za-z0-9@._-]", "_", reviewer)[:64]
-    return (
-        f"proposal-{arm}.approval-{safe if safe == reviewer else f'{safe}-{digest(reviewer.encode())[:8]}'}"
-    )
+    if safe != reviewer:
+        safe += "-" + digest(reviewer.encode())[:8]
+    return f"proposal-{arm}.approval-{safe}.txt"
 
 
 def signature_files(standing: Standing) -> Iterator[tuple[str, bytes]]:

@@ -23,8 +23,8 @@ def limitations(
     runs += [run for round in rounds for recorded in round.recorded for run in recorded.runs]
     if experiment.design.retrospective:
         yield (
-            "It was not registered in advance: it is retrospective, from recorded reports that existed before "
-            "the experiment was declared. The lab did not see that the arms differed only by this change."
+            "It was not registered in advance: it is retrospective, from recorded reports that are older "
+            "than the declaration. The lab did not see that the arms differed only by this change."
         )
     yield from _reach(experiment, rounds, [run for run in runs if not run.skipped], decided, result)
     yield from _reuse(experiment, decided, result.arm)
@@ -41,7 +41,8 @@ def _reach(
     where = (
         "Measured as the reports were made" if experiment.design.retrospective else f"Measured on {machines}"
     )
-    yield f"{where}, with {f'the model {models}' if models else 'one model'}; another machine or model may differ."
+    model = f"the model {models}" if models else "one model"
+    yield f"{where}, with {model}; another machine or model may differ."
     deciding = frozenset(decided.heldout)
     languages = _listed(language for run in runs if run.task in deciding for language in run.languages)
     yield (
@@ -58,7 +59,7 @@ def _reach(
         yield f"{ungraded} of {len(runs)} runs were not graded."
     commits = list(dict.fromkeys(commit for round in rounds if (commit := round.started.event.commit)))
     if len(commits) > 1:
-        yield f"The evidence was gathered at {len(commits)} commits, from {commits[0][:12]} to {commits[-1][:12]}."
+        yield f"The runs span {len(commits)} commits, from {commits[0][:12]} to {commits[-1][:12]}."
     if any(round.started.event.dirty for round in rounds):
         yield "The working tree had uncommitted changes, which no arm had: arms are built from HEAD."
 
@@ -70,7 +71,7 @@ def _reuse(experiment: Experiment, decided: Decided, arm: str) -> Iterator[str]:
     if count := decided.prior.heldout_decisions:
         yield f"These held-out tasks had decided {'once' if count == 1 else f'{count} times'} before."
     if exposed := experiment.design.exposed:
-        yield f"These held-out tasks had been seen before the declaration, and did not decide: {_listed(exposed)}."
+        yield f"Held-out tasks that were seen before the declaration did not decide: {_listed(exposed)}."
 
 
 def _isolation(experiment: Experiment, rounds: Sequence[Round], outcomes: list[Outcome]) -> Iterator[str]:
@@ -97,15 +98,16 @@ def _isolation(experiment: Experiment, rounds: Sequence[Round], outcomes: list[O
 def _counting(before: Sequence[Recorded[Event]], outcomes: list[Outcome]) -> Iterator[str]:
     if unmetered := sum(not outcome.metered for outcome in outcomes):
         yield (
-            f"In {unmetered} of {len(outcomes)} runs the gateway counted no calls: usage is the harness's own "
-            "figure, and the bounds on iterations and cost were not counted live, only checked afterwards."
+            f"In {unmetered} of {len(outcomes)} runs the gateway counted no calls: usage is as the harness "
+            "reported it, and the bounds on iterations and cost were not counted live."
         )
     if breached := [outcome.breach.bound for outcome in outcomes if outcome.breach]:
         yield f"{len(breached)} of {len(outcomes)} runs broke a bound ({_listed(breached)})."
     if amendments := [each.event for each in before if isinstance(each.event, BoundsAmended)]:
         widened = _listed(name for each in amendments for name in each.widened)
         times = "once" if len(amendments) == 1 else f"{len(amendments)} times"
-        yield f"The bounds were amended {times} after the declaration{f' (widened: {widened})' if widened else ''}."
+        detail = f" (widened: {widened})" if widened else ""
+        yield f"The bounds were amended {times} after the declaration{detail}."
 
 
 def _listed(names: Iterable[str]) -> str:

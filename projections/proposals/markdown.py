@@ -1,13 +1,12 @@
 """A proposal for its reviewer to read. The JSON is what gets approved, so this is free to improve."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from projections.decision import Paired
 from projections.proposals.first import Proposal
-
-_MARKUP = re.compile(r"[\\`*\[\]<>|&#]|(?<!\w)_|_(?!\w)")
+from projections.report import effect_of, escape
+from projections.rules import words
 
 
 def describe(proposal: Proposal) -> str:
@@ -30,7 +29,7 @@ def _blocks(proposal: Proposal, digest: str) -> Iterator[str]:
     result = proposal.result
     yield f"# Proposal {proposal.id}"
     yield f"**{proposal.verdict}**, by the rules {proposal.rules} in round {proposal.round}."
-    yield f"Hypothesis: {_text(proposal.hypothesis)}"
+    yield f"Hypothesis: {escape(proposal.hypothesis)}"
     yield "## Change"
     yield _list(filter(None, (describe(proposal), proposal.change.description)))
     yield "## Reasons"
@@ -60,25 +59,14 @@ def _blocks(proposal: Proposal, digest: str) -> Iterator[str]:
         yield f"```\nlab approve {proposal.id} --reviewer NAME\nlab promote {proposal.id}\n```"
 
 
-def _comparison(name: str, paired: Paired) -> Sequence[object]:
-    counts = (paired.tasks, paired.better, paired.worse, paired.ties)
-    return (
-        name,
-        paired.metric,
-        *counts,
-        paired.p,
-        "-" if paired.effect is None else paired.effect,
-        paired.outcome,
-    )
-
-
-def _text(text: object) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
+def _comparison(name: str, paired: Paired) -> list[str]:
+    counts = map(str, (paired.tasks, paired.better, paired.worse, paired.ties))
+    return [name, paired.metric, *counts, words.digits(paired.p, 4), effect_of(paired), paired.outcome]
 
 
 def _list(items: Iterable[str]) -> str:
-    return "\n".join(f"- {_text(item)}" for item in items)
+    return "\n".join(f"- {escape(item)}" for item in items)
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join(f"| {' | '.join(map(_text, row))} |" for row in (header, ["---"] * len(header), *rows))
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(map(escape, row))} |" for row in (header, ["---"] * len(header), *rows))

@@ -1,0 +1,51 @@
+"""Making an approved change to the live configuration or bundle, and undoing it. Code is never applied.
+
+`orders` checks and records, and needs only the ledger. `live` edits, and needs only an Order and the files.
+"""
+
+from commands.inputs.project import Project
+from commands.lab import Lab
+from commands.promote.live import Result, make, unmake
+from commands.promote.orders import order_promotion, order_rollback, record_promotion, record_rollback
+from commands.proposals import Reference
+
+__all__ = ["Result", "promote", "rollback"]
+
+
+def promote(
+    lab: Lab,
+    reference: Reference,
+    project: Project | None = None,
+    *,
+    named: bool = False,
+    write: bool = False,
+) -> Result:
+    """Without `write`, only show the change. `named` says that the user chose this project."""
+    order = order_promotion(lab, reference)
+    return make(
+        order,
+        project,
+        named=named,
+        record=(lambda placement: record_promotion(lab, reference, order.digest, placement))
+        if write
+        else None,
+    )
+
+
+def rollback(
+    lab: Lab,
+    reference: Reference,
+    project: Project | None = None,
+    *,
+    named: bool = False,
+    write: bool = False,
+    reason: str = "",
+) -> Result:
+    return unmake(
+        order_rollback(lab, reference),
+        project,
+        named=named,
+        record=(lambda seq, placement: record_rollback(lab, reference, seq, placement, reason))
+        if write
+        else None,
+    )
