@@ -64,7 +64,7 @@ def check_tasks(
     stopping = Event()
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            for each in pool.map(lambda task: check_task(task, cache, sandbox, stopping.is_set), tasks):
+            for each in pool.map(lambda task: _check(task, cache, sandbox, stopping.is_set), tasks):
                 checked.append(each)
                 advance(len(checked), len(tasks))
         finally:
@@ -73,33 +73,50 @@ def check_tasks(
     return CheckedTasks(not problems, problems, tuple(checked), sandbox.active)
 
 
-def check_task(
-    task: FoundTask, cache: Path, sandbox: Sandbox, watch: Callable[[], bool] | None = None
-) -> CheckedTask:
+class Attempts:
+    """Grades a task as if an agent had done nothing, or had written the solution. Raises SetupFailed."""
+
+    def __init__(
+        self, task: FoundTask, cache: Path, sandbox: Sandbox, watch: Callable[[], bool] | None = None
+    ) -> None:
+        assert task.spec, "only the harness's own suite can run this task"
+        self._spec, self._sandbox, self._watch = task.spec, sandbox, watch
+        self._pinned, contents = task.pin()
+        self._contents = {content.blob.digest: content for content in contents}
+        self._fixture = prepare_fixture(self._pinned, self._spec, self._read, cache, sandbox, watch)
+
+    def untouched(self) -> Grade:
+        return self._grade(())
+
+    def solution(self) -> Grade | None:
+        """None if the task has none."""
+        blob = self._pinned.solution
+        return self._grade(trees.unpack(self._read(blob))) if blob else None
+
+    def _read(self, blob: Blob) -> bytes:
+        return self._contents[blob.digest].data
+
+    def _grade(self, written: Iterable[trees.Entry]) -> Grade:
+        workspace = Path(tempfile.mkdtemp(prefix="lab-check-"), "workspace")
+        try:
+            copy_fixture(self._fixture, workspace)
+            trees.lay_over(written, workspace)
+            return grade(
+                self._pinned, self._spec, self._read, self._fixture, workspace, self._sandbox, self._watch
+            )
+        finally:
+            remove_tree(workspace.parent)
+
+
+def _check(task: FoundTask, cache: Path, sandbox: Sandbox, watch: Callable[[], bool]) -> CheckedTask:
     spec, name = task.spec, task.task.id
     if spec is None:
         return CheckedTask(name, notes=("only the harness's own suite can run it",))
-    pinned, contents = task.pin()
-    blobs = {content.blob.digest: content for content in contents}
-
-    def read_blob(blob: Blob) -> bytes:
-        return blobs[blob.digest].data
-
-    def graded(overlay: Blob | None) -> Grade:
-        scratch = Path(tempfile.mkdtemp(prefix="lab-check-"))
-        try:
-            copy_fixture(fixture, scratch / "workspace")
-            trees.lay_over(trees.unpack(read_blob(overlay)) if overlay else (), scratch / "workspace")
-            return grade(pinned, spec, read_blob, fixture, scratch / "workspace", sandbox, watch)
-        finally:
-            remove_tree(scratch)
-
     try:
-        fixture = prepare_fixture(pinned, spec, read_blob, cache, sandbox, watch)
+        attempts = Attempts(task, cache, sandbox, watch)
     except SetupFailed as error:
         return CheckedTask(name, problems=(str(error),))
-    untouched = graded(None)
-    solved = graded(pinned.solution) if pinned.solution else None
+    untouched, solved = attempts.untouched(), attempts.solution()
     return CheckedTask(
         name,
         _outcome(untouched),

@@ -1,0 +1,50 @@
+import pytest
+
+from tests.confined import confined, write, write_task
+
+FILES = {"repo/answer": "1\n", "hidden/check.sh": "cat answer; grep -q 2 answer\n", "solution/answer": "2\n"}
+
+
+def test_sound_tasks_pass_without_a_project_or_a_ledger(cli, tmp_path, home):
+    write_task(tmp_path / "tasks/good", FILES, verify="sh check.sh")
+    write_task(tmp_path / "tasks/open", {"repo/answer": "1\n"}, verify="./to-be-written")
+    checked = cli("check", "tasks", "tasks", "--json", "--jobs", "2").json
+    assert (checked["ok"], checked["problems"]) == (True, [])
+    assert [(task["fixture"], task["solution"]) for task in checked["tasks"]] == [
+        ("fails", "passes"),
+        ("fails", None),
+    ]
+    assert "no solution/" in cli("check", "tasks", "tasks/open").out
+    assert not (home / "ledger.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("files", "definition", "problem"),
+    [
+        ({**FILES, "repo/answer": "2\n"}, {}, "the untouched fixture passes"),
+        ({**FILES, "solution/answer": "3\n"}, {}, "the solution fails `sh check.sh`:\n3"),
+        (FILES, {"verify": "sleep 60", "verify_timeout": "50ms"}, "timed out after 0.05s"),
+        (FILES, {"setup": "echo no index; exit 3"}, "ended with status 3"),
+        ({}, {"verify": "no-such-runner tests"}, "not on the PATH"),
+    ],
+)
+def test_problems(cli, tmp_path, files, definition, problem):
+    write_task(tmp_path / "tasks/bad", files, **{"verify": "sh check.sh", **definition})
+    checked = cli("check", "tasks", "tasks", "--json", status=1).json
+    (found,) = checked["problems"]
+    assert not checked["ok"] and found.startswith("bad: ") and problem in found
+
+
+def test_checks_the_projects_tasks_under_its_sandbox_settings(cli, tmp_path, monkeypatch):
+    confined(tmp_path)
+    write(tmp_path, {"lab.yaml": "sandbox: {required: true, read: [sdk]}", "sdk/check": "grep -q 2 answer"})
+    write_task(tmp_path / "tasks/good", FILES, verify=f"sh {tmp_path}/sdk/check")
+    assert cli("check", "tasks", "--json").json["sandbox"]
+    monkeypatch.setenv("LAB_BWRAP", "false")
+    assert "requires a sandbox" in cli("check", "tasks", status=1).err
+
+
+def test_unusable_input(cli, tmp_path):
+    assert "name their folder" in cli("check", "tasks", status=2).err
+    write(tmp_path, {"tasks/bad/task.yaml": "prompt: p\nverfy: x\n"})
+    assert "verify" in cli("check", "tasks", "tasks", status=2).err
