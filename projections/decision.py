@@ -17,6 +17,8 @@ from ledger.values.design import Primary, Role
 from ledger.values.runs import Split
 
 Outcome = Literal["improved", "regressed", "unchanged", "inconclusive"]
+GateOutcome = Literal[Outcome, "suspect", "skipped"]
+"""`suspect` is too bad to accept and too uncertain to reject. `skipped` was not measured."""
 Number = int | float
 
 
@@ -43,7 +45,9 @@ class Paired(Value, frozen=True):
     why: str
     interval: Interval | None = None
     alpha: float | None = None
-    """What `p` had to reach, after the correction for several claims."""
+    """What `p` had to reach for a gain, after the correction for several claims."""
+    basis: str | None = None
+    """The metric that was compared in its place, such as `tokens_per_run` for `tokens_per_success`."""
 
 
 class GateResult(Value, frozen=True):
@@ -53,8 +57,7 @@ class GateResult(Value, frozen=True):
     """The language, group or split."""
     baseline: Number | None
     candidate: Number | None
-    outcome: Outcome | Literal["suspect", "skipped"]
-    """`suspect` is too bad to accept and too uncertain to reject. `skipped` was not measured."""
+    outcome: GateOutcome
     blocking: bool
     why: str
     paired: Paired | None = None

@@ -7,7 +7,7 @@ import msgspec
 
 from projections.decision import ArmDecision, Decision, Metrics, Paired
 from projections.evidence import Evidence
-from projections.rules import RULE_SETS, decide, pin_rules, words
+from projections.rules import decide, pin_rules, words
 from projections.rules.metrics import BY_NAME
 from projections.rules.verdict import SPLITS
 
@@ -33,14 +33,14 @@ _PREDICTIONS = {
 
 def asides(evidence: Evidence, decision: Decision) -> list[str]:
     """Where `strict` would give another verdict than `sign` did. It costs one more decision."""
-    if not decision.rules.startswith("sign/") or "strict/1" not in RULE_SETS:
+    if not decision.rules.startswith("sign/"):
         return []
     rules = evidence.design.rules
-    strict = pin_rules("strict", rules.policy, rules.min_languages, rules.allow_cost, None)
+    strict = pin_rules("strict", rules.policy, rules.min_languages, rules.allow_cost, rules.success_margin)
     design = msgspec.structs.replace(evidence.design, rules=strict)
     second = decide(msgspec.structs.replace(evidence, design=design))
     return [
-        f"{arm.arm}: the strict rules would say {verdict_of(other)}, not {verdict_of(arm)}. {other.reasons[0]}"
+        f"{arm.arm}: strict would say {verdict_of(other)}, not {verdict_of(arm)}. {other.reasons[0]}"
         for arm, other in zip(decision.arms, second.arms, strict=True)
         if (arm.verdict, arm.scope) != (other.verdict, other.scope)
     ]

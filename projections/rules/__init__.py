@@ -6,18 +6,20 @@ from ledger.errors import Refused
 from ledger.values.design import Policy, Rules
 from projections.decision import Decision
 from projections.evidence import Evidence
-from projections.rules.case import Case, arrange, in_order
+from projections.rules.case import arrange, rivals
 from projections.rules.entries import baseline_entry, entry
 from projections.rules.gate import DEFAULT_POLICY
+from projections.rules.looks import look_after_each_trial, look_once
 from projections.rules.metrics import METRICS
 from projections.rules.notes import notes
 from projections.rules.ruleset import RuleSet
+from projections.rules.sequential import SEQUENTIAL_1
 from projections.rules.sign import SIGN_1
-from projections.rules.verdict import Ruling, rule
+from projections.rules.strict import STRICT_1
 
 __all__ = ["DEFAULT_POLICY", "METRICS", "RULE_SETS", "decide", "pin_rules", "still_open"]
 
-RULE_SETS = {rule_set.name: rule_set for rule_set in (SIGN_1,)}
+RULE_SETS = {rule_set.name: rule_set for rule_set in (SIGN_1, STRICT_1, SEQUENTIAL_1)}
 """Every version that was ever released, oldest first."""
 
 
@@ -33,8 +35,6 @@ def pin_rules(
     rule_set = (RULE_SETS | newest).get(name)
     if rule_set is None:
         raise ValueError(f"no rule set is named {name!r}; known: {', '.join([*newest, *RULE_SETS])}")
-    if success_margin is not None and rule_set.success_margin is None:
-        raise ValueError(f"{rule_set.name} has no `success_margin`; remove it, or use `rules: strict`")
     return Rules(
         rule_set.name,
         policy,
@@ -50,12 +50,13 @@ def decide(evidence: Evidence) -> Decision:
     design = evidence.design
     tests = _rule_set(design.rules).tests(evidence)
     runs = arrange(design, evidence.runs)
-    arms = [baseline_entry(evidence, runs[design.baseline.name], tests)]
-    rulings: dict[str, Ruling] = {}
-    for arm in in_order(design):
-        case = Case(design, arm, runs, tests)
-        rulings[arm.name] = rule(case, rulings)
-        arms.append(entry(evidence, case, rulings[arm.name]))
+    standings = (
+        look_after_each_trial(evidence, tests) if design.sequential else look_once(evidence, tests, runs)
+    )
+    arms = [
+        baseline_entry(evidence, runs[design.baseline.name], tests),
+        *(entry(evidence, each) for each in standings),
+    ]
     return Decision(
         experiment=design.id,
         rules=design.rules.name,
@@ -72,10 +73,15 @@ def decide(evidence: Evidence) -> Decision:
 
 
 def still_open(evidence: Evidence) -> tuple[str, ...]:
-    """The arms that need another trial, the baseline included. Empty when all have stopped."""
+    """Under `sequential`, the arms that need another trial, in the design's order. Empty when none does.
+
+    The baseline and a simpler arm run on for as long as an open arm is compared with them.
+    """
     design = evidence.design
-    done = max((run.trial or 0 for runs in evidence.runs.values() for run in runs), default=0)
-    return tuple(arm.name for arm in design.arms) if done < (design.trials or 0) else ()
+    standings = look_after_each_trial(evidence, _rule_set(design.rules).tests(evidence))
+    waiting = [each.case.arm for each in standings if each.open]
+    needed = {name for arm in waiting for name in (arm.name, design.baseline.name, *rivals(design, arm))}
+    return tuple(arm.name for arm in design.arms if arm.name in needed)
 
 
 def _rule_set(rules: Rules) -> RuleSet:

@@ -93,8 +93,8 @@ class Case:
         most = constants(rules)["most_missing"]
         problems = gate.unequal_conditions(rules.policy, self.arm, self.everywhere)
         problems += gate.too_many_missing(rules.policy, self.missing, len(self.pair.tasks), most)
-        checks = gate.checks(rules.policy, self.pair) if self.pair.tasks and not problems else []
-        return Gate(not problems, tuple(problems), self.tests.gate(checks))
+        results = self.tests.gate(self.primary, self.pair) if self.pair.tasks and not problems else ()
+        return Gate(not problems, tuple(problems), results)
 
     @cached_property
     def paired(self) -> Paired:

@@ -7,11 +7,11 @@ from projections.decision import ArmDecision, Metrics, Number, Predictions, Task
 from projections.evidence import Evidence
 from projections.rules.case import ArmRuns, Case
 from projections.rules.exact import shown
+from projections.rules.looks import Standing
 from projections.rules.metrics import BY_NAME, mean, passed
 from projections.rules.ruleset import Tests, constants
 from projections.rules.samples import Pair, Sample
 from projections.rules.tally import detectable_success, predictions
-from projections.rules.verdict import Ruling
 
 
 def baseline_entry(evidence: Evidence, runs: ArmRuns, tests: Tests) -> ArmDecision:
@@ -39,7 +39,8 @@ def baseline_entry(evidence: Evidence, runs: ArmRuns, tests: Tests) -> ArmDecisi
     )
 
 
-def entry(evidence: Evidence, case: Case, ruling: Ruling) -> ArmDecision:
+def entry(evidence: Evidence, standing: Standing) -> ArmDecision:
+    case, ruling = standing.case, standing.ruling
     arm, own, tests = case.arm, case.own, case.tests
     fixed = constants(case.design.rules)
     dev = Pair.of(case.baseline.dev, own.dev)
@@ -66,6 +67,8 @@ def entry(evidence: Evidence, case: Case, ruling: Ruling) -> ArmDecision:
         earlier_attempts=tuple(attempt for attempt in evidence.prior.attempts if attempt.arm == arm.name),
         tasks=_tasks(case) if len(case.everywhere.tasks) <= fixed["listed_tasks"] else (),
         success=case.success,
+        trials=standing.trials,
+        open=standing.open,
     )
 
 

@@ -4,8 +4,9 @@ from decimal import Decimal
 from fractions import Fraction
 
 from ledger.values.design import Arm, GateRule, Policy
-from projections.decision import GateResult, Outcome
+from projections.decision import GateOutcome, GateResult, Outcome, Paired
 from projections.rules import words
+from projections.rules.exact import wilson
 from projections.rules.ruleset import Check
 from projections.rules.samples import Pair, Sample
 
@@ -56,28 +57,36 @@ def checks(policy: Policy, pair: Pair) -> list[Check]:
 
 
 def result(
-    check: Check, before: Fraction | None, after: Fraction | None, outcome: Outcome | None, why: str
+    check: Check,
+    before: Fraction | None,
+    after: Fraction | None,
+    outcome: GateOutcome,
+    why: str,
+    paired: Paired | None = None,
 ) -> GateResult:
-    """An outcome of None is a rule that was skipped."""
     rule, number = check.rule, check.metric.number
     return GateResult(
-        rule.metric,
-        rule.scope,
-        check.key,
-        number(before),
-        number(after),
-        outcome or "skipped",
-        rule.blocking,
-        why,
+        rule.metric, rule.scope, check.key, number(before), number(after), outcome, rule.blocking, why, paired
     )
+
+
+def too_few_runs(check: Check) -> bool:
+    return min(len(check.pair.baseline.runs), len(check.pair.candidate.runs)) < check.rule.min_runs
+
+
+def intervals_apart(check: Check, z: Fraction) -> bool:
+    """Whether the Wilson intervals of the two arms' pooled rates are clear of each other."""
+    sides = (side.pooled(check.metric.read) for side in (check.pair.baseline, check.pair.candidate))
+    first, second = (wilson(sum(values), len(values), z) for values in sides)
+    return first[1] < second[0] or second[1] < first[0]
 
 
 def without_test(check: Check, before: Fraction | None, after: Fraction | None) -> GateResult | None:
     """The result of a check that needs no statistics: unmeasured, on too few runs, or a plain count."""
     rule = check.rule
     if before is None or after is None:
-        return result(check, before, after, None, "not measured")
-    if min(len(check.pair.baseline.runs), len(check.pair.candidate.runs)) < rule.min_runs:
+        return result(check, before, after, "skipped", "not measured")
+    if too_few_runs(check):
         return result(check, before, after, "inconclusive", f"fewer than {rule.min_runs} runs a side")
     if rule.test != "count":
         return None
@@ -97,7 +106,8 @@ def too_many_missing(policy: Policy, missing: tuple[str, ...], shared: int, most
     if not policy.same_task_set or len(missing) <= most * total:
         return []
     return [
-        f"{len(missing)} of {total} tasks ran on one side only, over {words.percent(most)} ({words.listed(missing)})"
+        f"{len(missing)} of {total} tasks are missing on one side, which is over {words.percent(most)}; "
+        f"run {words.listed(missing)} on both"
     ]
 
 
@@ -122,9 +132,8 @@ def _unequal(key: str, pair: Pair) -> str | None:
         )
         if known and before != after:
             was, now = (words.listed(values) or "none" for values in (before, after))
-            return (
-                f"the {_CONDITIONS.get(key, f'budget {key}')} is {now} on {task}, and the baseline's is {was}"
-            )
+            what = _CONDITIONS.get(key, f"budget {key}")
+            return f"the {what} is {now} on {task}, and the baseline's is {was}"
     return None
 
 

@@ -103,6 +103,8 @@ def _memory(name: str, label: str, read: Reading) -> Metric:
 
 SUCCESS = Metric("success_rate", "success", passed, mean, "rate", better="higher")
 
+SECONDS = Metric("seconds_per_run", "seconds per run", _millis, mean, unit=1000)
+
 _PRIMARIES = (
     SUCCESS,
     Metric(
@@ -134,6 +136,7 @@ _PRIMARIES = (
     _memory("peak_gpu_mib", "peak GPU memory", lambda run: run.figures.peak_gpu_kib),
 )
 _GATE_ONLY = (
+    SECONDS,
     Metric(
         "security_failures",
         "security failures",
@@ -177,7 +180,3 @@ COSTS = (
     "peak_server_mib",
 )
 """A regression in one of these rejects an arm, unless it is the arm's primary or `allow_cost` excuses it."""
-
-
-def is_time(metric: Metric) -> bool:
-    return metric.read is _millis

@@ -34,28 +34,35 @@ def _independence(evidence: Evidence) -> Iterator[str]:
             f"{words.listed(sorted(design.exposed))}."
         )
     if times := evidence.prior.heldout_decisions:
-        yield f"These held-out tasks have decided {words.count(times, 'time')} before; each use makes a chance gain likelier."
+        yield (
+            f"These held-out tasks have decided {words.count(times, 'time')} before; "
+            "each use makes a chance gain likelier."
+        )
+    if design.rules.name.startswith("sign/") and design.rules.success_margin is not None:
+        yield "The sign rules do not use `success_margin`; `rules: strict` does."
 
 
 def _earlier_attempts(arms: Sequence[ArmDecision]) -> Iterator[str]:
     for arm in arms:
         if attempts := [f"{each.experiment}@{each.round} ({each.verdict})" for each in arm.earlier_attempts]:
-            yield f"{arm.arm}: the same change was tried {words.count(len(attempts), 'time')} before: {words.listed(attempts)}."
+            times = words.count(len(attempts), "time")
+            yield f"{arm.arm}: the same change was tried {times} before: {words.listed(attempts)}."
 
 
 def _missing(arms: Sequence[ArmDecision]) -> Iterator[str]:
     for arm in arms:
         if arm.missing:
             yield (
-                f"{arm.arm}: left out {words.count(len(arm.missing), 'task')} that only it or the baseline ran: "
-                f"{words.listed(arm.missing)}."
+                f"{arm.arm}: left out {words.count(len(arm.missing), 'task')} "
+                f"that only it or the baseline ran: {words.listed(arm.missing)}."
             )
 
 
 def _ungraded(evidence: Evidence, runs: dict[str, ArmRuns]) -> Iterator[str]:
     for name, own in runs.items():
         if ungraded := sum(run.success is None for run in own.everywhere.runs):
-            yield f"{name}: {words.count(ungraded, 'ungraded run')} of {len(own.everywhere.runs)} counted as failed."
+            total = len(own.everywhere.runs)
+            yield f"{name}: {words.count(ungraded, 'ungraded run')} of {total} counted as failed."
         if skipped := sum(run.skipped for run in evidence.runs.get(name, ())):
             yield f"{name}: {words.count(skipped, 'skipped run')} counted in no figure."
 
@@ -88,7 +95,10 @@ def _partly_measured(
             if 0 < measured < total:
                 gaps.setdefault(measured, []).append(metric.name)
         for measured, names in gaps.items():
-            yield f"{name}: only {measured} of {total} runs measured {words.listed(names)}; the figures use those."
+            yield (
+                f"{name}: only {measured} of {total} runs measured {words.listed(names)}; "
+                "the figures use those."
+            )
 
 
 def _unstated_model(evidence: Evidence, runs: dict[str, ArmRuns]) -> Iterator[str]:

@@ -4,7 +4,7 @@ A released rule set never changes, nor does any shared code in a way that alters
 A better rule is a new version, beside the old.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -48,7 +48,7 @@ class Tests(Protocol):
     def gains(self, primary: Primary, pair: Pair) -> bool:
         """Whether the candidate is ahead on balance, however slightly."""
 
-    def gate(self, checks: Sequence[Check]) -> tuple[GateResult, ...]: ...
+    def gate(self, primary: Primary, pair: Pair) -> tuple[GateResult, ...]: ...
 
     def success(self, pair: Pair) -> SuccessBound | None:
         """None if the rules do not ask that success be shown to hold."""

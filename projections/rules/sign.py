@@ -1,13 +1,12 @@
 """`sign/1`: an exact sign test on the primary metric, and a gate on pooled figures."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 
 from ledger.values.design import Primary
 from projections.decision import GateResult, Outcome, Paired
 from projections.evidence import Evidence
 from projections.rules import gate, words
-from projections.rules.exact import coin_tail, geometric_mean, rounded, shown, wilson
+from projections.rules.exact import coin_tail, geometric_mean, rounded, shown
 from projections.rules.metrics import BY_NAME, SUCCESS, Metric, mean, passed
 from projections.rules.ruleset import SHARED, Check, RuleSet, constants, decimals
 from projections.rules.samples import Pair, Sample
@@ -43,8 +42,8 @@ class SignTests:
         counts = self._tally(primary, _means(BY_NAME[primary.metric], pair))
         return counts.better > counts.worse
 
-    def gate(self, checks: Sequence[Check]) -> tuple[GateResult, ...]:
-        return tuple(self._check(check) for check in checks)
+    def gate(self, primary: Primary, pair: Pair) -> tuple[GateResult, ...]:
+        return tuple(self._check(check) for check in gate.checks(self.policy, pair))
 
     def success(self, pair: Pair) -> None:
         return None
@@ -65,10 +64,10 @@ class SignTests:
             total += ways
         if outside < 0:
             return "So few tasks rule nothing out."
-        low, high = (words.change(metric, ratios[at]) for at in (outside, -1 - outside))
+        low, high = (words.signed(metric, ratios[at]) for at in (outside, -1 - outside))
         return (
-            f"On the median task, {metric.label} is between {low} and {high}: "
-            f"anything beyond that is ruled out with {words.percent(1 - 2 * alpha)} confidence."
+            f"On the median task, a change in {metric.label} outside {low} to {high} "
+            f"is ruled out with {words.percent(1 - 2 * alpha)} confidence."
         )
 
     def _tally(self, primary: Primary, means: list[tuple[Fraction, Fraction]]) -> Tally:
@@ -115,11 +114,7 @@ class SignTests:
     def _wilson(self, check: Check, before: Fraction, after: Fraction) -> tuple[Outcome, str]:
         rule, pair = check.rule, check.pair
         gain = after - before if rule.better == "higher" else before - after
-        first, second = (
-            wilson(sum(values), len(values), self.constants["z"])
-            for values in (side.pooled(check.metric.read) for side in (pair.baseline, pair.candidate))
-        )
-        clear = abs(gain) > Fraction(rule.tolerance) and (first[1] < second[0] or second[1] < first[0])
+        clear = abs(gain) > Fraction(rule.tolerance) and gate.intervals_apart(check, self.constants["z"])
         beyond = f"beyond chance and the tolerance of {words.points(Fraction(rule.tolerance))}"
         flips = rule.min_flips if check.metric is SUCCESS and rule.scope == "overall" else 0
         tasks = pair.figures(passed).items() if flips else ()
@@ -128,10 +123,8 @@ class SignTests:
         if clear and gain < 0:
             return "regressed", beyond
         if 0 < flips <= len(broken):
-            return (
-                "regressed",
-                f"{words.count(len(broken), 'task')} went from always passing to never ({words.listed(broken, 5)})",
-            )
+            names = words.listed(broken, 5)
+            return "regressed", f"and {len(broken)} of the tasks went from always passing to never ({names})"
         if clear:
             return "improved", beyond
         if 0 < flips <= len(mended) and gain >= 0:

@@ -27,7 +27,8 @@ def rule(case: Case, earlier: Mapping[str, Ruling]) -> Ruling:
     if reason := _no_runs(case):
         return Ruling("inconclusive", (reason,), settled=False)
     if not case.gate.comparable:
-        return Ruling("reject", tuple(f"Not comparable: {cause}." for cause in case.gate.not_comparable))
+        causes = tuple(f"Not comparable: {cause}." for cause in case.gate.not_comparable)
+        return Ruling("reject", causes, settled=not case.missing)
     harms = (_less_safe, _gate_regressed, _costlier, _worse, _worse_in_a_language)
     if reasons := tuple(reason for harm in harms for reason in harm(case)):
         return Ruling("reject", reasons + _despite(case))
@@ -41,7 +42,7 @@ def rule(case: Case, earlier: Mapping[str, Ruling]) -> Ruling:
 
 def finding(paired: Paired) -> str:
     """A comparison as a clause, such as `cost per run 30% lower (9 tasks better, 1 worse, 2 tied; ...)`."""
-    metric = BY_NAME[paired.metric]
+    metric = BY_NAME[paired.basis or paired.metric]
     effect = "not compared" if paired.effect is None else words.change(metric, paired.effect)
     counts = f"{words.count(paired.better, 'task')} better, {paired.worse} worse, {paired.ties} tied"
     return f"{metric.label} {effect} ({counts}; {words.chance(paired.p)})"
@@ -100,10 +101,10 @@ def _gain(case: Case) -> Ruling:
         return _breadth(case)
     settled = paired.outcome == "unchanged"
     if scope := tuple(name for name, each in case.languages.items() if each.outcome == "improved"):
-        reasons = [
+        gains = [
             f"Better on {name} tasks, though not overall: {finding(case.languages[name])}." for name in scope
         ]
-        return Ruling("workload-specific", (*reasons, f"Overall: {finding(paired)}."), scope, settled)
+        return Ruling("workload-specific", (*gains, f"Overall: {finding(paired)}."), scope, settled)
     if not paired.tasks:
         runs = "a passing run" if metric.per_run else "a run"
         reason = (
@@ -111,9 +112,23 @@ def _gain(case: Case) -> Ruling:
             "on both sides; record it, or choose another metric."
         )
         return Ruling("inconclusive", (reason,), settled=False)
-    reason = f"No gain shown: {finding(paired)}; {paired.why}."
-    return Ruling(
-        "inconclusive", (reason, case.tests.ruled_out(case.primary, case.pair, paired)), settled=settled
+    reasons = (
+        f"No gain shown: {finding(paired)}; {paired.why}.",
+        case.tests.ruled_out(case.primary, case.pair, paired),
+    )
+    return Ruling("inconclusive", reasons, settled=settled and not _worth_waiting(case))
+
+
+def _worth_waiting(case: Case) -> bool:
+    """No overall gain is left to find, but a harm or one language's gain may yet be shown."""
+    bound, fewest = case.success, case.design.rules.parameters.get("language_tasks", 0)
+    return (
+        bool(bound and -bound.difference >= bound.margin)
+        or any(_suspect(case))
+        or any(
+            each.outcome == "inconclusive" and each.tasks >= fewest and each.p < 1
+            for each in case.languages.values()
+        )
     )
 
 

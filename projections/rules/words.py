@@ -39,6 +39,12 @@ def change(metric: Metric, effect: Number | Fraction) -> str:
     return f"{size(metric, abs(shift))} {'higher' if shift > 0 else 'lower'}" if shift else "the same"
 
 
+def signed(metric: Metric, effect: Number | Fraction) -> str:
+    """Such as `-30%` or `+2.5 points`."""
+    shift = exactly(effect) - (0 if metric.kind == "rate" else 1)
+    return f"{'+' if shift > 0 else '-' if shift < 0 else ''}{size(metric, abs(shift))}"
+
+
 def figure(metric: Metric, value: Number | Fraction | None) -> str:
     if value is None:
         return "-"

@@ -1,0 +1,66 @@
+"""When the questions are asked: once, or after each trial until an arm's verdict is settled."""
+
+from dataclasses import dataclass
+
+from projections.evidence import Evidence
+from projections.rules import words
+from projections.rules.case import ArmRuns, Case, arrange, in_order
+from projections.rules.ruleset import Tests
+from projections.rules.verdict import Ruling, rule
+
+
+@dataclass(frozen=True)
+class Standing:
+    """An arm's ruling, and the case that it was made on."""
+
+    case: Case
+    ruling: Ruling
+    trials: int | None = None
+    open: bool = False
+
+
+def look_once(evidence: Evidence, tests: Tests, runs: dict[str, ArmRuns]) -> list[Standing]:
+    rulings: dict[str, Ruling] = {}
+    standings = []
+    for arm in in_order(evidence.design):
+        case = Case(evidence.design, arm, runs, tests)
+        rulings[arm.name] = rule(case, rulings)
+        standings.append(Standing(case, rulings[arm.name]))
+    return standings
+
+
+def look_after_each_trial(evidence: Evidence, tests: Tests) -> list[Standing]:
+    """An arm's standing is frozen at the first trial that settles it, so its later runs change nothing."""
+    design, arms = evidence.design, in_order(evidence.design)
+    looks = sorted({run.trial or 1 for runs in evidence.runs.values() for run in runs}) or [0]
+    cases: dict[str, Case] = {}
+    rulings: dict[str, Ruling] = {}
+    for look in looks:
+        waiting = [arm for arm in arms if arm.name not in rulings or not rulings[arm.name].settled]
+        if not waiting:
+            break
+        so_far = {
+            name: [run for run in runs if (run.trial or 1) <= look] for name, runs in evidence.runs.items()
+        }
+        runs = arrange(design, so_far)
+        for arm in waiting:
+            cases[arm.name] = Case(design, arm, runs, tests)
+            rulings[arm.name] = rule(cases[arm.name], rulings)
+    return [_standing(cases[arm.name], rulings[arm.name]) for arm in arms]
+
+
+def _standing(case: Case, ruling: Ruling) -> Standing:
+    taken, most = max((run.trial or 1 for run in case.own.everywhere.runs), default=0), case.design.trials
+    trials = words.count(taken, "trial")
+    if not ruling.settled and taken < (most or 0):
+        reason = f"Still open after {taken} of at most {most} trials; run more of them to settle it."
+        lead = ruling.reasons if ruling.verdict == "inconclusive" else (f"So far: {ruling.reasons[0]}",)
+        return Standing(case, Ruling("inconclusive", (reason, *lead), settled=False), taken, open=True)
+    if not ruling.settled:
+        ending = f"It has no more trials, after {trials}."
+    else:
+        ending = f"It stopped {'as futile ' if ruling.verdict == 'inconclusive' else ''}after {trials}."
+    ending += " The guarantee covers these tasks, not all tasks."
+    return Standing(
+        case, Ruling(ruling.verdict, (*ruling.reasons, ending), ruling.scope, ruling.settled), taken
+    )
