@@ -57,6 +57,11 @@ class Session:
         """Whether the ledger is a `lab serve`."""
         return self.location.startswith(("http://", "https://"))
 
+    @property
+    def own_files(self) -> list[Path]:
+        """The lab's home and its ledger, for a sandbox to conceal."""
+        return [self.home] if "://" in self.location else [self.home, Path(self.location).expanduser()]
+
     def lab(self, *, read_only: bool = False) -> "Lab":
         """Open the ledger until the command ends. A named one is never created only to be read."""
         from commands.lab import Lab
