@@ -181,7 +181,7 @@ def _chat(say, request, calls, number):
         "total_tokens": say.input + say.output,
         "prompt_tokens_details": {"cached_tokens": say.cached, "cache_write_tokens": say.written},
     }
-    head = {"id": f"chatcmpl-{number}", "created": 1, "model": request["model"]}
+    head = {"id": f"chatcmpl-{number}", "created": 1, "model": request.get("model")}
     finish = "tool_calls" if calls else "stop"
     message = {"role": "assistant", "content": say.text}
     deltas = [{"role": "assistant", "content": ""}, *({"content": half} for half in _halves(say.text))]
@@ -226,7 +226,7 @@ def _responses(say, request, calls, number):
         }
         for id, name, given in calls
     ]
-    head = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": request["model"]}
+    head = {"id": f"resp_{number}", "object": "response", "created_at": 1, "model": request.get("model")}
     whole = head | {"status": "completed", "output": items, "usage": usage if say.counts else None}
     events = [("created", {"response": head | {"status": "in_progress", "output": []}})]
     for index, item in enumerate(items):
@@ -259,7 +259,7 @@ def _messages(say, request, calls, number):
     blocks = [{"type": "text", "text": say.text}]
     blocks += [{"type": "tool_use", "id": id, "name": name, "input": given} for id, name, given in calls]
     stop = {"stop_reason": "tool_use" if calls else "end_turn", "stop_sequence": None}
-    head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": request["model"]}
+    head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": request.get("model")}
     start = head | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": int(say.counts)}}
     events = [{"type": "message_start", "message": start}]
     for index, block in enumerate(blocks):

@@ -48,7 +48,7 @@ class Pass:
             "ANTHROPIC_API_KEY": self.key,
         }
         self._account = account
-        self._recorder = Recorder()
+        self._recorder = Recorder([self.key])
         self._books = ThreadPoolExecutor(1, thread_name_prefix="gateway-books")
         self._open = True
         self._spent = 0
