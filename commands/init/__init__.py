@@ -1,0 +1,1 @@
+"""Starting a project: `start.init`, the presets that it knows, and their templates."""

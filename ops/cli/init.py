@@ -1,0 +1,73 @@
+"""`lab init`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from commands.init.presets import PRESETS
+from ledger.errors import BadInput
+from ops.cli import terminal
+from ops.cli.session import PATH, Session, command
+
+if TYPE_CHECKING:
+    from commands.init.start import Started
+
+_MOST_TASKS = 40
+
+
+@command("init", example="lab init\nlab init --harness mini-swe-agent --tasks-from-git")
+@click.argument("folder", metavar="[DIR]", type=PATH, default=".")
+@click.option("--harness", type=click.Choice(list(PRESETS), case_sensitive=False), help="Set up this agent.")
+@click.option("--tasks-from-git", is_flag=True, help="Make tasks of commits that changed code and tests.")
+@click.option("--repo", type=PATH, metavar="DIR", help="Whose commits; by default the project's own.")
+@click.option("--verify", metavar="COMMAND", help="What runs their tests; by default it is guessed.")
+@click.option(
+    "--setup", metavar="COMMAND", help="What installs their dependencies; by default it is guessed."
+)
+@click.option("--max-tasks", type=click.IntRange(min=1), metavar="N", help=f"By default {_MOST_TASKS}.")
+def init_command(
+    session: Session,
+    folder: Path,
+    harness: str | None,
+    tasks_from_git: bool,
+    repo: Path | None,
+    verify: str | None,
+    setup: str | None,
+    max_tasks: int | None,
+) -> None:
+    """Write lab.yaml, a configuration, tasks and an experiment. No file is ever overwritten.
+
+    Without --harness they run a stand-in agent that needs no model, until you put in your own.
+    """
+    from commands.init.start import History, init
+
+    if not tasks_from_git and (repo or verify or setup or max_tasks):
+        raise BadInput("--repo, --verify, --setup and --max-tasks go with --tasks-from-git")
+    if not tasks_from_git:
+        started = init(folder, terminal.warn, harness=harness)
+    else:
+        source = repo or next(each for each in (folder, *folder.absolute().parents) if each.is_dir())
+        with terminal.progress("trying commits") as advance:
+            history = History(source, max_tasks or _MOST_TASKS, verify, setup, session.own_files, advance)
+            started = init(folder, terminal.warn, harness=harness, history=history)
+    session.emit(started, _render)
+
+
+def _render(started: "Started") -> None:
+    for name in started.written:
+        terminal.say(f"wrote  {name}")
+    for name in started.kept:
+        terminal.say(f"kept   {name}, which was there already")
+    if made := started.from_git:
+        terminal.say()
+        rows = [(task.id, task.split, ", ".join(task.languages)) for task in made.tasks]
+        terminal.table(("task", "split", "languages"), rows)
+        for commit in made.skipped:
+            terminal.paragraph(f"skipped {commit.commit[:7]} {commit.subject}: {commit.reason}")
+        terminal.paragraph(
+            "Each prompt is a commit's message. Read them: one may say too little, or too much."
+        )
+    terminal.say("\nNext:", bold=True)
+    for step in started.next:
+        terminal.say(f"  {step}")
