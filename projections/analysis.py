@@ -18,6 +18,7 @@ from projections.patterns.deeds import read_deeds
 _RECURRING_RUNS = 3
 _RECURRING_TASKS = 2
 _NO_TRANSCRIPT = Transcript("")
+_decode = msgspec.json.Decoder(Transcript).decode
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -102,6 +103,14 @@ def make_case(subject: Subject, transcript: Transcript | None, usual_peak: int |
     return Case(subject.run, subject.task, transcript, deeds, usual_peak)
 
 
+def stored_case(subject: Subject, transcript: bytes | None, usual_peak: int | None) -> Case:
+    return make_case(subject, None if transcript is None else _decode(transcript), usual_peak)
+
+
+def examine_stored(subject: Subject, transcript: bytes | None, usual_peak: int | None) -> Examined:
+    return examine(stored_case(subject, transcript, usual_peak))
+
+
 def examine(case: Case) -> Examined:
     """Runs are examined one by one, so in any order and on any number of cores."""
     run = case.run
@@ -154,7 +163,7 @@ def summarize(
 
 
 def _pattern(name: str, pairs: Sequence[tuple[Run, Examined]]) -> PatternSummary:
-    """A kind that is defined by failure would make any pattern look bad, so it puts no run among those with it."""
+    """A kind that is defined by failure would make any pattern look bad, so it is kept out of the rates."""
     findings: list[Finding] = []
     showing: list[Run] = []
     sides: dict[bool, list[Run]] = {True: [], False: []}

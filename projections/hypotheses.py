@@ -86,7 +86,8 @@ def _intervention(change: Change) -> Intervention:
 
 def _evidence(pattern: PatternSummary, findings: Sequence[Finding], kinds: Sequence[str], tasks: int) -> str:
     runs = len({finding.run for finding in findings})
-    text = f"{', '.join(kinds)} in {runs} of {pattern.eligible} eligible runs, on {tasks} task{'s' * (tasks != 1)}"
+    text = f"{', '.join(kinds)} in {runs} of {pattern.eligible} eligible runs"
+    text += f", on {tasks} task{'s' * (tasks != 1)}"
     if waste := sum(finding.waste for finding in findings):
         text += f", wasting {waste} call{'s' * (waste != 1)}"
     if pattern.fail_with is None or pattern.fail_without is None:

@@ -9,8 +9,8 @@ PATTERN = "budget_exhausted"
 KINDS = {"turn-limit": False, "left-broken": True}
 
 _BUILD_ERROR = re.compile(
-    r"imported and not used|undefined:|cannot find|syntax ?error|indentationerror|compilation failed|build failed"
-    r"|cannot compile|could not compile|error\[E\d+\]|error TS\d+|ModuleNotFoundError|ImportError",
+    r"imported and not used|undefined:|cannot find|syntax ?error|indentationerror|compilation failed"
+    r"|build failed|(?:cannot|could not) compile|error\[E\d+\]|error TS\d+|ModuleNotFoundError|ImportError",
     re.IGNORECASE,
 )
 

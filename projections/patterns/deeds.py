@@ -24,8 +24,8 @@ _PROBING_NAME = re.compile(r"repro|debug|demo")
 _ASKS = MATCHERS | {"diff", "cmp", "test", "[", "[[", "which", "command", "pgrep"}
 """Programs whose exit status 1 is an answer."""
 _REPORTS_FAILURE = re.compile(
-    r"\bFAIL(?:ED|URE)?\b|\b[1-9]\d* (?:failed|failing|errors?)\b|Traceback \(most recent|^\w*Error: |^error[:\[]"
-    r"|command not found|No module named",
+    r"\bFAIL(?:ED|URE)?\b|\b[1-9]\d* (?:failed|failing|errors?)\b|Traceback \(most recent"
+    r"|^\w*Error: |^error[:\[]|command not found|No module named",
     re.MULTILINE,
 )
 _MOST_ALIKE = 50

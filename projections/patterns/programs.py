@@ -17,20 +17,21 @@ VIEWERS = _names("cat head tail less more nl bat tac")
 MATCHERS = _names("grep egrep fgrep rg ag ack")
 LISTERS = _names("ls tree find fd")
 _INERT = _names(
-    "echo printf pwd true false : test [ [[ which type command whoami id date env printenv uname wc sort uniq "
-    "cut tr diff cmp stat file du df ps basename dirname realpath readlink column xxd od hexdump md5sum sha256sum "
-    "set exit clear for case read jq popd man history seq lsof pgrep"
+    "echo printf pwd true false : test [ [[ which type command whoami id date env printenv uname wc sort "
+    "uniq cut tr diff cmp stat file du df ps basename dirname realpath readlink column xxd od hexdump "
+    "md5sum sha256sum set exit clear for case read jq popd man history seq lsof pgrep"
 )
 _CHECKERS = _names(
-    "pytest py.test unittest nose2 nosetests tox nox jest vitest mocha ava tsc ctest rspec minitest phpunit rake "
-    "make gmake cmake ninja meson mvn mvnw gradle gradlew bazel sbt ant mypy pyright flake8 pylint pyflakes ruff "
-    "eslint golangci-lint staticcheck shellcheck rubocop gcc g++ cc c++ clang clang++ rustc javac py_compile "
-    "compileall doctest bats xcodebuild msbuild pre-commit playwright lint-imports"
+    "pytest py.test unittest nose2 nosetests tox nox jest vitest mocha ava tsc ctest rspec minitest "
+    "phpunit rake make gmake cmake ninja meson mvn mvnw gradle gradlew bazel sbt ant mypy pyright flake8 "
+    "pylint pyflakes ruff eslint golangci-lint staticcheck shellcheck rubocop gcc g++ cc c++ clang "
+    "clang++ rustc javac py_compile compileall doctest bats xcodebuild msbuild pre-commit playwright "
+    "lint-imports"
 )
 _FORMATTERS = _names("black isort gofmt goimports rustfmt prettier clang-format autopep8 yapf")
 _PREPARERS = _names(
-    "mkdir rmdir touch chmod chown ln export unset source . kill pkill killall pip pipx conda mamba apt apt-get "
-    "brew apk gem virtualenv venv service systemctl tar unzip"
+    "mkdir rmdir touch chmod chown ln export unset source . kill pkill killall pip pipx conda mamba apt "
+    "apt-get brew apk gem virtualenv venv service systemctl tar unzip"
 )
 _DRIVERS = _names(
     "go cargo npm pnpm yarn bun deno dotnet mix swift zig composer bundle uv poetry just task dart"

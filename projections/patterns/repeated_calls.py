@@ -35,7 +35,7 @@ def detect(case: Case) -> Iterator[Hit]:
 
 
 def _sameness(deed: Deed) -> tuple[str | None, str, str]:
-    """A call that is answered anew each time, as a pager is, is no loop. Timings and addresses always differ."""
+    """A call with a new answer each time, such as the next page, is no loop. Timings always differ."""
     step = deed.step
     return step.agent, step.command or step.identity, _FIGURES.sub("", step.result)
 

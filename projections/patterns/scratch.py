@@ -1,4 +1,4 @@
-"""Tells the files of a project from those that a run made for its own use, such as a script to see the bug."""
+"""Tells the files of a project from those that a run made for its own use, such as a reproduction."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -25,7 +25,7 @@ _TOUCHES_FILES = re.compile(r"open\(|_text\(|_bytes\(|File|fileinput|file_put")
 
 
 def script_acts(text: str) -> list[Act]:
-    """A program that rewrites files is an edit. One that only makes files is running code, as any other is."""
+    """A program that rewrites files is an edit. One that makes files to try something on is not."""
     text = text[:_LONGEST]
     if not _TOUCHES_FILES.search(text):
         return [Act("run")]

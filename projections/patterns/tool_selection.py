@@ -48,7 +48,7 @@ def _tools_at_hand(case: Case) -> set[str]:
         return set()
     if case.transcript.reader.startswith(_HAVE_SEARCH_TOOLS):
         return {"read", "search"}
-    return {deed.step.action for deed in case.deeds} & {"read", "search"}
+    return {deed.step.action for deed in case.deeds if deed.step.action in ("read", "search")}
 
 
 def _misuse(deed: Deed) -> str | None:

@@ -38,7 +38,7 @@ def edit(path, **rest):
 
 
 def case(*steps, usual_peak=None, **facts):
-    """Each fact goes to the figures, the transcript, the run or the task, whichever first has such a field."""
+    """Each fact goes to the figures, the transcript, the run or the task, whichever first has it."""
 
     def take(kind):
         return {name: facts.pop(name) for name in kind.__struct_fields__ if name in facts}

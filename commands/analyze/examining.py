@@ -1,0 +1,54 @@
+"""Transcripts are fetched and examined a few at a time, on every core when there are enough to repay it."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from commands.pool import Pool, cores
+from ledger.errors import Erased
+from ledger.events.analyses import Subject
+from ledger.store import Ledger
+from projections.analysis import Examined, examine_stored, usual_peaks
+
+Advance = Callable[[int, int], None]
+
+WORTH_A_PROCESS = 4 * 2**20
+"""About as many bytes of transcripts as are examined in the time that a process takes to start."""
+_SHARE = 2**20
+
+
+def stored_transcript(ledger: Ledger, subject: Subject) -> bytes | None:
+    """None when the run has none, or it was redacted."""
+    try:
+        return ledger.blob(subject.run.transcript) if subject.run.transcript else None
+    except Erased:
+        return None
+
+
+def examine_all(ledger: Ledger, subjects: Sequence[Subject], advance: Advance | None) -> list[Examined]:
+    examined = []
+    for each in _examined(ledger, subjects):
+        examined.append(each)
+        if advance:
+            advance(len(examined), len(subjects))
+    return examined
+
+
+def _examined(ledger: Ledger, subjects: Sequence[Subject]) -> Iterator[Examined]:
+    peaks = usual_peaks(subject.run for subject in subjects)
+
+    def arguments(subject: Subject) -> tuple[Subject, bytes | None, int | None]:
+        return subject, stored_transcript(ledger, subject), peaks.get(subject.run.group)
+
+    shares: dict[int, list[Subject]] = {}
+    size = 0
+    for subject in subjects:
+        shares.setdefault(size // _SHARE, []).append(subject)
+        size += subject.run.transcript.size if subject.run.transcript else 0
+    processes = min(cores(), len(shares), size // WORTH_A_PROCESS)
+    if processes < 2:
+        yield from (examine_stored(*arguments(subject)) for subject in subjects)
+        return
+    with Pool(processes) as pool:
+        yield from pool.map(
+            lambda share: list(pool.call(examine_stored, list(map(arguments, share)), share[0].run.id)),
+            shares.values(),
+        )

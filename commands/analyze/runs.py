@@ -1,0 +1,77 @@
+"""One run, found by name, as a timeline."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from commands import ingest
+from commands.analyze import pinned_subjects
+from commands.analyze.examining import stored_transcript
+from commands.analyze.exposure import expose
+from commands.analyze.subjects import experiment_runs, given_tasks, ledger_runs, place
+from commands.inputs.project import Project
+from commands.lab import Lab
+from ledger.chain import read_row
+from ledger.errors import BadInput, Erased, Refused
+from ledger.events.analyses import AnalysisMade, Subject
+from ledger.store import Ledger
+from ledger.values.runs import Run, Split
+from projections.analysis import stored_case, usual_peaks
+from projections.timeline import Timeline, timeline
+
+_RECENT_ANALYSES = 20
+_SHORTEST_PART = 6
+
+
+def show_run(
+    lab: Lab, name: str, project: Project | None, *, include_heldout: bool = False
+) -> Timeline | None:
+    """None when no run has that name. Raises Refused for a held-out run, unless its exposure is accepted.
+
+    The findings are those of a recent analysis of the run, if there is one: it knew the task's files, and
+    what is a large prompt among such runs.
+    """
+    run = find_run(lab.ledger, name)
+    if run is None:
+        return None
+    analysed, peak = _as_analysed(lab.ledger, run)
+    tasks = [*([analysed.task] if analysed else []), *given_tasks((), project)]
+    [subject] = place(lab.ledger, [run], tasks)
+    if analysed:
+        split: Split = "heldout" if "heldout" in (subject.run.split, analysed.run.split) else "dev"
+        subject = Subject(replace(subject.run, split=split), analysed.task)
+    if subject.run.split == "heldout" and not include_heldout:
+        raise Refused(
+            f"{run.id} is a run of the held-out task {run.task}. Add --include-heldout to see it; that is "
+            "recorded, and the task then decides no new experiment."
+        )
+    expose(lab, [subject], f"run/{run.id}")
+    return timeline(stored_case(subject, stored_transcript(lab.ledger, subject), peak))
+
+
+def find_run(ledger: Ledger, name: str) -> Run | None:
+    """By its id, which is quick; else by its task or a part of its id, which reads every run's figures."""
+    own = experiment_runs(ledger, name.partition("@")[0]) if "@" in name else []
+    if found := next((run for run in own if run.id == name), None) or ingest.find_run(ledger, name):
+        return found
+    runs = ledger_runs(ledger)
+    matching = (
+        [run for run in runs if run.id == name]
+        or [run for run in runs if run.task == name]
+        or [run for run in runs if len(name) >= _SHORTEST_PART and name in run.id]
+    )
+    if len(matching) > 1:
+        ids = "".join(f"\n  {run.id}" for run in matching[:20])
+        raise BadInput(f"{name!r} could be any of {len(matching)} runs; name one by its id, such as:{ids}")
+    return matching[0] if matching else None
+
+
+def _as_analysed(ledger: Ledger, run: Run) -> tuple[Subject | None, int | None]:
+    for row in ledger.latest(_RECENT_ANALYSES, AnalysisMade):
+        event = read_row(row).event
+        if isinstance(event, AnalysisMade) and run.task in event.tasks:
+            with suppress(Erased):
+                subjects = pinned_subjects(ledger, event)
+                if found := next((each for each in subjects if each.run.id == run.id), None):
+                    return found, usual_peaks(each.run for each in subjects).get(found.run.group)
+    return None, None

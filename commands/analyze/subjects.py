@@ -1,0 +1,90 @@
+"""Which runs there are to analyse, and what is known of their tasks."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from commands import ingest
+from commands.inputs.project import Project, task_folders
+from commands.inputs.tasks import find_tasks
+from ledger.events.analyses import Subject
+from ledger.events.experiments import PREFIX, ExperimentDeclared, RunsRecorded, experiment_stream
+from ledger.events.runs import TRIES, TaskTried, TrialFinished
+from ledger.store import Ledger
+from ledger.values.runs import Run
+from ledger.values.tasks import Task
+
+
+def ledger_runs(ledger: Ledger) -> list[Run]:
+    """Every run once: those ingested, those of experiments, and tries."""
+    runs = {run.id: run for run in ingest.recorded_runs(ledger)}
+    for run in _recorded_runs(ledger, None):
+        # Each ingested run is here already, unless it has since been joined to another.
+        if run.id in runs:
+            runs[run.id] = replace(runs[run.id], arm=runs[run.id].arm or run.arm)
+    runs |= {run.id: run for run in _own_runs(ledger, None)}
+    runs |= {run.id: run for run in _tried_runs(ledger)}
+    return list(runs.values())
+
+
+def experiment_runs(ledger: Ledger, id: str) -> list[Run]:
+    stream = experiment_stream(id)
+    return list(
+        {run.id: run for run in (*_recorded_runs(ledger, stream), *_own_runs(ledger, stream))}.values()
+    )
+
+
+def _tried_runs(ledger: Ledger) -> Iterator[Run]:
+    return (run for each in ledger.read_type(TaskTried, stream=TRIES) for run in each.event.outcome.runs)
+
+
+def _recorded_runs(ledger: Ledger, stream: str | None) -> Iterator[Run]:
+    for each in ledger.read_type(RunsRecorded, stream=stream):
+        yield from (replace(run, arm=_arm(each.stream, each.event.arm)) for run in each.event.runs)
+
+
+def _own_runs(ledger: Ledger, stream: str | None) -> Iterator[Run]:
+    for each in ledger.read_type(TrialFinished, stream=stream):
+        yield from (
+            replace(run, arm=_arm(each.stream, each.event.slot.arm)) for run in each.event.outcome.runs
+        )
+
+
+def _arm(stream: str, name: str) -> str:
+    """Arms of one name in two experiments are two arms."""
+    return f"{stream.removeprefix(PREFIX)}/{name}"
+
+
+def given_tasks(folders: Sequence[Path], project: Project | None) -> list[Task]:
+    """The project's, and over them those in `folders`."""
+    own = find_tasks(task_folders(project), required=False) if project else []
+    return [each.task for each in (*own, *find_tasks(folders))]
+
+
+def place(ledger: Ledger, runs: Sequence[Run], tasks: Iterable[Task]) -> list[Subject]:
+    """Each run with its task. One that states no split is held out if anything holds its task out."""
+    known: dict[str, Task] = {}
+    heldout = {run.task for run in runs if run.split == "heldout"}
+    for declared in ledger.read_type(ExperimentDeclared):
+        known |= {each.task.id: each.task for each in declared.event.tasks}
+        heldout |= {each.task.id for each in declared.event.tasks if each.task.split == "heldout"}
+    known |= {task.id: task for task in tasks}
+    heldout |= {task.id for task in known.values() if task.split == "heldout"}
+    recorded = (run for each in ledger.read_type(RunsRecorded) for run in each.event.runs)
+    deciding = {run.id: run.task for run in recorded if run.split == "heldout"}
+    heldout |= set(deciding.values())
+    # An ingested run keeps the split that its first experiment gave it, and a later one may hold it out.
+    runs = [replace(run, split="heldout") if run.id in deciding else run for run in runs]
+    return [_subject(run, known.get(run.task) or Task(run.task), run.task in heldout) for run in runs]
+
+
+def _subject(run: Run, task: Task, heldout: bool) -> Subject:
+    placed = replace(
+        run,
+        split=run.split or ("heldout" if heldout else "dev"),
+        languages=run.languages or task.languages,
+        category=run.category or task.category,
+        group=run.group or task.group,
+    )
+    return Subject(placed, task)

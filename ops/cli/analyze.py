@@ -1,0 +1,86 @@
+"""`lab analyze`."""
+
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+import click
+
+from ledger.errors import BadInput
+from ops.cli import terminal
+from ops.cli.session import PATH, Session, as_json, command
+
+
+@command("analyze", example="lab analyze results/ --tasks tasks\nlab analyze --experiment obs-budget")
+@click.argument("paths", nargs=-1, type=PATH)
+@click.option(
+    "--sessions", type=PATH, multiple=True, metavar="DIR", help="Where the reports' transcripts are."
+)
+@click.option(
+    "--tasks", type=PATH, multiple=True, metavar="DIR", help="Task files; by default the project's."
+)
+@click.option("--experiment", metavar="ID", help="Only this experiment's runs.")
+@click.option("--include-heldout", is_flag=True, help="Held-out runs too. Their tasks then decide no more.")
+@click.option("--examples", type=click.IntRange(0), default=3, help="Findings to print of each kind (3).")
+@click.option("--out", type=PATH, metavar="FILE", help="Also write the analysis as JSON.")
+def analyze_command(
+    session: Session,
+    paths: tuple[Path, ...],
+    sessions: tuple[Path, ...],
+    tasks: tuple[Path, ...],
+    experiment: str | None,
+    include_heldout: bool,
+    examples: int,
+    out: Path | None,
+) -> None:
+    """Find the failure patterns in runs.
+
+    PATHS are ingested first, and only their runs are analysed. With none, every run in the ledger is.
+    """
+    from commands.analyze import analyze
+    from ops.cli.show_analysis import print_analysis
+
+    if paths and experiment:
+        raise BadInput("give either paths or --experiment, and not both")
+    if sessions and not paths:
+        raise BadInput("--sessions finds the transcripts of reports, so name the reports too")
+    check_writable(out)
+    with ExitStack() as bar:
+        result = analyze(
+            session.lab(),
+            session.project(),
+            paths=paths,
+            sessions=sessions,
+            tasks=tasks,
+            experiment=experiment,
+            include_heldout=include_heldout,
+            reading=_stage(bar, "Reading"),
+            advance=_stage(bar, "Analysing"),
+        )
+    if out:
+        write_out(out, as_json(result))
+    session.emit(result, lambda analysis: print_analysis(analysis, examples))
+
+
+def _stage(bar: ExitStack, label: str) -> terminal.Advance:
+    """A stage's bar takes the place of the last one's when it first has something to show."""
+
+    @cache
+    def started() -> terminal.Advance:
+        bar.close()
+        return bar.enter_context(terminal.progress(label))
+
+    return lambda done, total: started()(done, total)
+
+
+def check_writable(out: Path | None) -> None:
+    """Before the work, so that a slip in `--out` spends no held-out task."""
+    if out and out.is_dir():
+        raise BadInput(f"{out}: --out takes a file, and this is a folder")
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+
+
+def write_out(out: Path | None, data: bytes) -> None:
+    if out:
+        out.write_bytes(data)

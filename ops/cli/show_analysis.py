@@ -1,0 +1,159 @@
+"""`lab show` for an analysis, and for a run as a timeline."""
+
+from itertools import groupby
+
+import click
+
+from commands.analyze import load_analysis
+from commands.analyze.runs import show_run
+from ledger.values.units import format_money, to_micros
+from ops.cli import terminal
+from ops.cli.session import Session
+from projections.analysis import Analysis, Finding, PatternSummary
+from projections.patterns.association import Interval
+from projections.patterns.case import brief, listed
+from projections.timeline import Moment, Timeline
+
+_VERDICTS = {True: "passed", False: "failed", None: "not graded"}
+
+
+def show(session: Session, name: str) -> bool:
+    """False when the name is neither an analysis's nor a run's."""
+    if name.startswith(("analysis-", "analysis/")):
+        with terminal.progress("Analysing") as advance:
+            analysis = load_analysis(session.lab(read_only=True), name.removeprefix("analysis/"), advance)
+        session.emit(analysis, print_analysis)
+        return True
+    include_heldout = bool(click.get_current_context().params.get("include_heldout"))
+    found = show_run(session.lab(), name, session.project(), include_heldout=include_heldout)
+    if found:
+        session.emit(found, print_timeline)
+    return found is not None
+
+
+def print_analysis(analysis: Analysis, examples: int = 3) -> None:
+    terminal.say(
+        f"{analysis.id}: {_count(analysis.runs, 'run')} of {_count(analysis.tasks, 'task')}", bold=True
+    )
+    failed = analysis.runs - analysis.passed - analysis.ungraded
+    terminal.paragraph(
+        f"{analysis.passed} passed, {failed} failed and {analysis.ungraded} were not graded. "
+        f"{analysis.with_transcript} of them recorded their steps."
+    )
+    if count := analysis.left_out.get("heldout"):
+        terminal.say(
+            f"Left out: {_count(count, 'held-out run')}, which may only decide (see --include-heldout)."
+        )
+    if count := analysis.left_out.get("skipped"):
+        terminal.say(f"Left out: {_count(count, 'skipped run')}.")
+    if not analysis.runs:
+        return
+    terminal.say()
+    header = ("pattern", "eligible", "runs", "tasks", "wasted calls", "failed with", "failed without", "")
+    terminal.table(header, map(_pattern_row, analysis.patterns))
+    if any(each.fail_with is not None for each in analysis.patterns):
+        terminal.paragraph(
+            "Failure rates have 90% intervals. They are associations over these runs, not causes."
+        )
+    _print_examples(analysis, examples)
+    _print_consistency(analysis)
+    if analysis.findings:
+        terminal.say()
+        terminal.say(f"Next: `lab show RUN` for a run's steps, or `lab hypothesize {analysis.id}`")
+
+
+def _pattern_row(each: PatternSummary) -> tuple[object, ...]:
+    if not each.eligible:
+        return (each.pattern, 0, None, None, None, None, None, "no run recorded what it needs")
+    marks = [word for word, on in (("recurring", each.recurring), ("associated", each.associated)) if on]
+    rates = (_rate(each.fail_with, each.fail_with_ci90), _rate(each.fail_without, each.fail_without_ci90))
+    return (each.pattern, each.eligible, each.runs, each.tasks, each.waste_calls, *rates, ", ".join(marks))
+
+
+def _rate(rate: float | None, interval: Interval | None) -> str | None:
+    return None if rate is None or interval is None else f"{rate:.0%} ({interval[0]:.0%}-{interval[1]:.0%})"
+
+
+def _print_examples(analysis: Analysis, examples: int) -> None:
+    order = {each.pattern: at for at, each in enumerate(analysis.patterns)}
+    ranked = sorted(analysis.findings, key=lambda each: (order[each.pattern], each.kind, -each.waste))
+    for (pattern, kind), group in groupby(ranked if examples else (), lambda each: (each.pattern, each.kind)):
+        findings = list(group)
+        terminal.say()
+        terminal.say(f"{pattern}: {kind} ({len(findings)})", bold=True)
+        for finding in findings[:examples]:
+            terminal.paragraph(f"{finding.task} ({_VERDICTS[finding.success]}): {finding.detail}", "  ")
+            terminal.say(f"    run {finding.run}{_steps(finding)}")
+        if len(findings) > examples:
+            terminal.say(f"  and {len(findings) - examples} more")
+
+
+def _print_consistency(analysis: Analysis) -> None:
+    repeated = {each.arm for each in analysis.consistency if each.k > 1}
+    if rows := [each for each in analysis.consistency if each.arm in repeated]:
+        terminal.say()
+        terminal.table(
+            ("arm", "k", "tasks", "pass@k", "all k pass", "ungraded"),
+            ((r.arm, r.k, r.tasks, f"{r.pass_at_k:.1%}", f"{r.all_k_pass:.1%}", r.ungraded) for r in rows),
+        )
+        if any(each.ungraded for each in rows):
+            terminal.say("A run that was not graded counts here as one that did not pass.")
+    for arm, group in groupby(analysis.flaky, lambda each: each.arm):
+        tasks = [f"{each.task} {each.passed}/{each.runs}" for each in group]
+        terminal.paragraph(f"Flaky{f' under {arm}' if arm else ''}: {listed(tasks, 8)}")
+
+
+def print_timeline(run: Timeline) -> None:
+    terminal.say(f"{run.task}: {_VERDICTS[run.success]}", bold=True)
+    facts = {
+        "run": run.run,
+        "arm": run.arm,
+        "trial": run.trial,
+        "split": run.split,
+        "ended by": run.ending,
+        "model calls": run.model_calls,
+        "tokens": run.tokens,
+        "cost": None if run.cost is None else format_money(to_micros(run.cost)),
+    }
+    terminal.paragraph(", ".join(f"{name} {value}" for name, value in facts.items() if value is not None))
+    if run.prompt:
+        terminal.paragraph(f"Asked: {brief(run.prompt, 300)}")
+    terminal.say()
+    if not run.steps:
+        none = "It recorded no steps." if run.steps is None else "It called no tool."
+        terminal.say("Its transcript was redacted." if run.lost_transcript else none)
+    width = max((len(brief(moment.tool, 20)) for moment in run.steps or ()), default=0)
+    for moment in run.steps or ():
+        _print_moment(moment, width)
+    if run.cut_off:
+        terminal.say("      -- the transcript is cut off here --")
+    if run.final_message:
+        terminal.say()
+        terminal.paragraph(f"Answered: {brief(run.final_message, 300)}")
+    terminal.say()
+    terminal.say("Findings" if run.findings else "No findings.", bold=True)
+    for finding in run.findings:
+        terminal.paragraph(f"{finding.pattern}: {finding.kind}{_steps(finding)}: {finding.detail}", "  ")
+
+
+def _print_moment(moment: Moment, width: int) -> None:
+    if moment.after_compaction:
+        terminal.say("      -- compaction --")
+    named = " ".join(moment.paths) if moment.doing in ("read", "edit", "scratch") else ""
+    call = ("(sub-agent) " if moment.agent else "") + brief(named or moment.call, 90 - width)
+    line = f"{moment.step:>4}  {moment.doing:<7}  {brief(moment.tool, 20):<{width}}  {call}"
+    if moment.findings:
+        terminal.say(f"{line}  <- {', '.join(moment.findings)}", color="yellow")
+    else:
+        terminal.say(line)
+    if moment.failed:
+        terminal.say(f"{'':15}! {brief(moment.error or 'it failed', 90)}", color="red")
+
+
+def _steps(finding: Finding) -> str:
+    steps = finding.steps
+    return f", step{'s' * (len(steps) > 1)} {listed(map(str, steps), 8)}" if steps else ""
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
