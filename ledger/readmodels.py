@@ -29,16 +29,15 @@ class ReadModel:
     kinds: tuple[type[Event], ...]
     entries: Callable[[Recorded[Any]], Iterable[tuple[str, bytes]]]
     """The keys that an event sets. A later event's value replaces an earlier one's."""
+    accumulates: bool = False
+    """A later value is put after the earlier ones instead."""
 
 
 def look_up(ledger: Ledger, model: ReadModel, keys: Sequence[str]) -> dict[str, bytes]:
     """The values of those keys that have one, as of now."""
     catch_up(ledger, model)
-    found: dict[str, bytes] = {}
     with ledger.database.reading() as connection:
-        for start in range(0, len(keys), 500):
-            found |= _select(connection, model, keys[start : start + 500])
-    return found
+        return _select_all(connection, model, keys)
 
 
 def catch_up(ledger: Ledger, model: ReadModel) -> None:
@@ -56,9 +55,8 @@ def catch_up(ledger: Ledger, model: ReadModel) -> None:
     while batch := list(islice(events, 200)):
         with ledger.database.writing() as connection:
             position = _position(connection, model)  # another process may have been quicker
-            values = {
-                key: value for each in batch if each.seq > position for key, value in model.entries(each)
-            }
+            entries = [entry for each in batch if each.seq > position for entry in model.entries(each)]
+            values = _accumulated(connection, model, entries) if model.accumulates else dict(entries)
             values[_POSITION] = b"%d" % max(position, batch[-1].seq)
             connection.execute(
                 upsert, [{"model": model.name, "key": k, "value": v} for k, v in values.items()]
@@ -71,6 +69,23 @@ def rebuild(ledger: Ledger, models: Iterable[ReadModel]) -> None:
         _entries.create(connection)
     for model in models:
         catch_up(ledger, model)
+
+
+def _accumulated(
+    connection: sa.Connection, model: ReadModel, entries: Iterable[tuple[str, bytes]]
+) -> dict[str, bytes]:
+    added: dict[str, list[bytes]] = {}
+    for key, value in entries:
+        added.setdefault(key, []).append(value)
+    earlier = _select_all(connection, model, list(added))
+    return {key: b"".join([earlier.get(key, b""), *values]) for key, values in added.items()}
+
+
+def _select_all(connection: sa.Connection, model: ReadModel, keys: Sequence[str]) -> dict[str, bytes]:
+    found: dict[str, bytes] = {}
+    for start in range(0, len(keys), 500):
+        found |= _select(connection, model, keys[start : start + 500])
+    return found
 
 
 def _position(connection: sa.Connection, model: ReadModel) -> int:
