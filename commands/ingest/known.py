@@ -1,0 +1,69 @@
+"""The runs that the ledger has ingested, and how they are found again."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from ledger.chain import digest
+from ledger.events import Recorded
+from ledger.events.reports import IngestedRun, Part, ReportIngested, RunsRevised
+from ledger.readmodels import ReadModel, look_up
+from ledger.store import Ledger
+from ledger.values.runs import Run
+
+_Events = Recorded[ReportIngested | RunsRevised]
+_decode = msgspec.json.Decoder(IngestedRun).decode
+
+
+def labels(part: Part) -> set[str]:
+    """Everything that a later part could be joined to this one by."""
+    return {part.run.id, part.home, *part.aliases, *part.names, *part.claims}
+
+
+def _key(label: str) -> str:
+    return digest(label.encode(errors="replace"))[:24]
+
+
+def _runs(recorded: _Events) -> Iterator[tuple[str, bytes]]:
+    if isinstance(recorded.event, RunsRevised):
+        yield from ((_key(id), b"") for id in recorded.event.absorbed)
+    yield from ((_key(each.run.id), msgspec.json.encode(each)) for each in recorded.event.runs)
+
+
+def _labelled(recorded: _Events) -> Iterator[tuple[str, bytes]]:
+    for each in recorded.event.runs:
+        line = f"{_key(each.run.id)}\n".encode()
+        yield from ((_key(label), line) for label in set().union(*map(labels, each.parts)))
+
+
+_RUNS = ReadModel("ingested-runs/1", (ReportIngested, RunsRevised), _runs)
+_LABELS = ReadModel("ingested-labels/1", (ReportIngested, RunsRevised), _labelled, accumulates=True)
+READ_MODELS = (_RUNS, _LABELS)
+
+
+def recorded_runs(ledger: Ledger) -> Iterator[Run]:
+    """Every ingested run once, as it now stands, oldest first. Only revised runs are held in memory."""
+    return (each.run for each in ingested_runs(ledger))
+
+
+def ingested_runs(ledger: Ledger) -> Iterator[IngestedRun]:
+    revised: dict[str, IngestedRun | None] = {}
+    for revision in ledger.read_type(RunsRevised):
+        revised |= dict.fromkeys(revision.event.absorbed) | {
+            each.run.id: each for each in revision.event.runs
+        }
+    for recorded in ledger.read_type(ReportIngested):
+        yield from filter(None, (revised.get(each.run.id, each) for each in recorded.event.runs))
+
+
+def find_run(ledger: Ledger, id: str) -> Run | None:
+    """By index. The ledger must be writable, since the index is brought up to date."""
+    found = look_up(ledger, _RUNS, [_key(id)]).get(_key(id))
+    return _decode(found).run if found else None
+
+
+def labelled(ledger: Ledger, wanted: Iterable[str]) -> list[IngestedRun]:
+    """The runs that have any of these labels."""
+    lines = look_up(ledger, _LABELS, sorted(set(map(_key, wanted)))).values()
+    keys = sorted({key for each in lines for key in each.decode().split()})
+    return [_decode(found) for found in look_up(ledger, _RUNS, keys).values() if found]

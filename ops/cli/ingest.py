@@ -1,0 +1,112 @@
+"""`lab ingest`."""
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ledger.errors import BadInput
+from ops.cli import terminal
+from ops.cli.session import PATH, Session, command
+
+if TYPE_CHECKING:
+    from commands.ingest import Summary
+
+_LISTED = 20
+_SECRET_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|SECRET_KEY|_TOKEN|SECRET|PASSWORD)$")
+
+
+@command(
+    "ingest",
+    example="lab ingest jobs/ logs/*.eval results.tar.gz\n"
+    "lab ingest runs.csv --column task=problem --column cost=agent_cost+judge_cost",
+)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=PATH)
+@click.option(
+    "--sessions", metavar="DIR", multiple=True, type=PATH, help="Find the reports' transcripts here."
+)
+@click.option(
+    "--column", metavar="OURS=THEIRS", multiple=True, help="A table's own name for a column; A+B sums."
+)
+@click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Take only these rows of a table.")
+@click.option("--regrade", is_flag=True, help="Replace the verdicts of runs that are already recorded.")
+@click.option(
+    "--replaces", metavar="PATH", multiple=True, type=PATH, help="The report that is being regraded."
+)
+def ingest_command(
+    session: Session,
+    paths: tuple[Path, ...],
+    sessions: tuple[Path, ...],
+    column: tuple[str, ...],
+    where: tuple[str, ...],
+    regrade: bool,
+    replaces: tuple[Path, ...],
+) -> None:
+    """Record reports and transcripts: files, globs, folders and archives.
+
+    Formats are recognised by content, secrets are masked, and what is already recorded is not added again.
+    """
+    from commands.ingest import ingest
+
+    columns = {
+        ours: tuple(name.strip() for each in theirs for name in each.split("+"))
+        for ours, theirs in _pairs("--column", column).items()
+    }
+    rows = _pairs("--where", where)
+    secrets = [
+        value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) and len(value) >= 16
+    ]
+    with terminal.progress("Reading") as advance:
+        ingested = ingest(
+            session.lab(),
+            paths,
+            columns=columns,
+            where=rows,
+            sessions=sessions,
+            secrets=secrets,
+            regrade=regrade,
+            replaces=replaces,
+            advance=advance,
+        )
+    session.emit(ingested.summary, print_summary)
+
+
+def _pairs(option: str, given: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    pairs: dict[str, tuple[str, ...]] = {}
+    for each in given:
+        name, equals, value = (part.strip() for part in each.partition("="))
+        if not name or not equals:
+            raise BadInput(f"{option} {each}: write it as NAME=VALUE")
+        pairs[name] = (*pairs.get(name, ()), value)
+    return pairs
+
+
+def print_summary(summary: "Summary") -> None:
+    totals = summary.totals
+    read = ", ".join(f"{name} ({_count(files, 'file')})" for name, files in summary.formats.items())
+    terminal.paragraph(f"Read {_count(totals.runs, 'run')}{f' from {read}' if read else ''}.")
+    failed = totals.runs - totals.passed - totals.ungraded
+    skipped = f"; {totals.skipped:,} more were skipped" if totals.skipped else ""
+    terminal.say(f"  {totals.passed:,} passed, {failed:,} failed, {totals.ungraded:,} ungraded{skipped}")
+    for name in ("model_calls", "tool_calls", "input_tokens", "cached_tokens", "output_tokens", "cost"):
+        value, lacking = getattr(totals, name), totals.unmeasured.get(name)
+        if value is None:
+            shown = "not measured"
+        else:
+            shown = f"${value:,.{2 if value >= 1 else 4}f}" if name == "cost" else f"{value:,}"
+        note = f"  (not measured in {_count(lacking, 'run')})" if lacking else ""
+        terminal.say(f"  {name.replace('_', ' '):<14}{shown:>14}{note}")
+    revised = f", and revised {_count(summary.revised, 'run')}" if summary.revised else ""
+    terminal.say(f"Added {_count(summary.added, 'run')} to the ledger{revised}.", bold=True)
+    if summary.passed_over:
+        terminal.say(f"Passed over {_count(len(summary.passed_over), 'file')}:")
+        for each in summary.passed_over[:_LISTED]:
+            terminal.say(f"  {each.path}: {each.reason}")
+        if summary.passed_over[_LISTED:]:
+            terminal.say(f"  and {len(summary.passed_over) - _LISTED:,} more, which --json lists")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
