@@ -6,11 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from commands.disk import remove_tree
 from commands.inputs.project import SandboxSection
+from commands.inputs.tasks import load_task
 from commands.run import keeper
 from commands.run.environment import base_environment
+from commands.run.grading import grade
 from commands.run.process import execute
 from commands.run.sandbox import Sandbox, View
+from commands.run.workspace import Edits, copy_fixture, prepare_fixture
 
 UNCONFINED = Sandbox(reason="the test wants none")
 
@@ -60,3 +64,31 @@ def eventually(condition):
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.02)
     return condition()
+
+
+class Pinned:
+    """A task as a run has it: in blobs, with no need of its folder."""
+
+    def __init__(self, folder, files, sandbox=UNCONFINED, **definition):
+        found = load_task(write_task(folder / "task", files, **{"verify": "true", **definition}))
+        pinned, contents = found.pin()
+        blobs = {content.blob: content.data for content in contents}
+        remove_tree(folder / "task")
+        self.arguments = pinned, found.spec, blobs.__getitem__
+        self.cache, self.workspace, self.sandbox = folder / "cache", folder / "the workspace", sandbox
+
+    def prepare(self):
+        return prepare_fixture(*self.arguments, self.cache, self.sandbox)
+
+    def run(self, line="true"):
+        """Let an agent run this line in a new workspace, and give its edits."""
+        self.fixture = self.prepare()
+        remove_tree(self.workspace)
+        copy_fixture(self.fixture, self.workspace)
+        finished = sh(f"set -e; {line}", self.workspace, self.sandbox)
+        assert finished.exit_code == 0, finished.output
+        self.output = finished.output.decode()
+        return Edits(self.fixture, self.workspace)
+
+    def grade(self):
+        return grade(*self.arguments, self.fixture, self.workspace, self.sandbox)

@@ -8,6 +8,7 @@ import selectors
 import shlex
 import socket
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
@@ -95,12 +96,13 @@ def execute(
         with ExitStack() as stack:
             reader, writer = _pipe(stack)
             descriptors = [_holding(stack, stdin), writer]
-            status = None
+            status, port_open = None, None
             if sandbox.program:
                 status, reporter = _pipe(stack)
                 descriptors += [_holding(stack, sandbox.options(view, cwd, env)), reporter]
                 if view.gateway and not view.network:
-                    descriptors.append(stack.enter_context(relay.relayed(view.gateway[0])))
+                    port_open = threading.Event()
+                    descriptors.append(stack.enter_context(relay.relayed(view.gateway[0], port_open)))
                     argv = relay.listening(view.gateway[1], 5, argv)
                 argv = [sandbox.program, "--args", "3", "--json-status-fd", "4", "--", *argv]
                 cwd, env = Path("/"), {}
@@ -111,10 +113,11 @@ def execute(
             while output.read(reader):
                 pass
             # bubblewrap reports an exit code only for a command that it managed to start.
-            if status is not None and ending == keeper.EXITED and b"exit-code" not in _waiting(status):
-                raise MachineFault(f"the sandbox failed: {last_words(output.kept()) or f'status {detail}'}")
+            began = status is None or b"exit-code" in _waiting(status)
     except OSError as error:
         raise MachineFault(f"a command could not be run: {error}") from error
+    if ending == keeper.EXITED and not (began and (port_open is None or port_open.is_set())):
+        raise MachineFault(f"the sandbox failed: {last_words(output.kept()) or f'status {detail}'}")
     millis = round((time.monotonic() - started) * 1000)
     if ending == keeper.EXITED:
         return Finished(int(detail), millis, output.kept())

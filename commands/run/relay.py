@@ -41,11 +41,11 @@ def listening(port: int, descriptor: int, argv: Sequence[str]) -> list[str]:
 
 
 @contextlib.contextmanager
-def relayed(target: Path) -> Iterator[int]:
+def relayed(target: Path, opened: threading.Event) -> Iterator[int]:
     """Gives a descriptor for `listening`, and until the block ends joins each connection to `target`."""
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        thread = threading.Thread(target=_accept, args=(ours, target), daemon=True)
+        thread = threading.Thread(target=_accept, args=(ours, target, opened), daemon=True)
         thread.start()
         try:
             yield theirs.fileno()
@@ -54,9 +54,10 @@ def relayed(target: Path) -> Iterator[int]:
             thread.join()
 
 
-def _accept(sandbox: socket.socket, target: Path) -> None:
+def _accept(sandbox: socket.socket, target: Path, opened: threading.Event) -> None:
     if not (received := socket.recv_fds(sandbox, 1, 1)[1]):
         return
+    opened.set()
     os.set_inheritable(received[0], False)
     joined: set[tuple[socket.socket, socket.socket]] = set()
     with socket.socket(fileno=received[0]) as listener, selectors.DefaultSelector() as selector:

@@ -63,11 +63,14 @@ NAMES = frozenset(_READERS)
 def changed_settings(name: str, old: bytes, new: bytes) -> str | None:
     """The runner's settings that differ, as text; None if none does. `name` is one of `NAMES`.
 
-    A file that no longer parses is the agent's mistake, which the verifier is left to find.
+    A file that no longer parses counts as changed, since the runner's parser may be more lenient.
+    One that did not parse before was there to be mended.
     """
-    before, after = _read(name, old) or {}, _read(name, new)
-    if after is None or before == after:
+    before, after = _read(name, old), _read(name, new)
+    if before is None or before == after:
         return None
+    if after is None:
+        return new.decode(errors="replace")
     return "\n".join(
         f"{key}: {after.get(key)}" for key in before | after if before.get(key) != after.get(key)
     )

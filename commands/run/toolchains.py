@@ -22,7 +22,7 @@ _SIGNS = (
     *("pyvenv.cfg", "conda-meta", "shims", "toolchains", "pkg/tool", "lib/modules", "tools/image"),
     *("include/node", "bin/python3-config", "Cellar"),
 )
-_CREDENTIALS = ("credentials", "credentials.toml", ".env", ".netrc", ".pypirc", ".git-credentials", "var/run")
+_CREDENTIALS = ("credentials", "credentials.toml", ".env", ".netrc", ".pypirc", ".git-credentials", "var")
 _SETTINGS = ("pip.conf", ".condarc", ".npmrc", "etc/npmrc", "npmrc", "gitconfig", "environment")
 
 
@@ -110,10 +110,10 @@ class Toolchains:
             self._add_programs(Path(base[1].strip()))
 
 
-def credentials(folders: Iterable[Path]) -> Iterator[Path]:
+def credentials(folders: Iterable[Path], etc: Path = Path("/etc")) -> Iterator[Path]:
     """Files that hold secrets, in or directly beside the system's settings and these toolchains."""
-    yield from _not_for_everyone("/etc")
-    for folder in (Path("/etc"), Path("/usr/local/etc"), *filter(Path.is_dir, folders)):
+    yield from _not_for_everyone(str(etc))
+    for folder in (etc, Path("/usr/local/etc"), *filter(Path.is_dir, folders)):
         yield from (folder / name for name in _CREDENTIALS if os.access(folder / name, os.F_OK))
         yield from (folder / name for name in _SETTINGS if holds_credentials(_text(folder / name)))
 
