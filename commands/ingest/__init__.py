@@ -15,7 +15,7 @@ from commands.ingest.known import READ_MODELS, find_run, recorded_runs
 from commands.ingest.parsing import Found, Options
 from commands.ingest.readers import EXPECTED
 from commands.ingest.readers.table import usage_figures
-from commands.ingest.reading import gather
+from commands.ingest.reading import Gathered, gather
 from commands.ingest.recording import append_new
 from commands.ingest.regrading import Regrade
 from commands.ingest.source import Names
@@ -100,7 +100,7 @@ def ingest(
     options = Options(dict(columns or {}), dict(where or {}), tuple(secrets))
     with Spool() as spool:
         gathered = gather(paths, sessions, options, spool, lab.warn, within, advance)
-        if not gathered.files:
+        if not gathered.files and not gathered.summaries:
             first = "".join(f" {each.path}: {each.reason}." for each in gathered.passed_over[:3])
             names = ", ".join(map(str, paths))
             raise BadInput(f"{names}: there is no report or transcript to read.{first} {EXPECTED}")
@@ -110,7 +110,7 @@ def ingest(
     formats: dict[str, int] = {}
     for reader, _ in {(each.part.reader, each.file.path): None for each in gathered.found}:
         formats[reader] = formats.get(reader, 0) + 1
-    summary = Summary(_totals(gathered.runs), change.added, change.revised, formats, gathered.passed_over)
+    summary = Summary(_totals(gathered), change.added, change.revised, formats, gathered.passed_over)
     return Ingested(summary, change.runs, gathered.reports)
 
 
@@ -170,16 +170,18 @@ def read_usage(path: Path) -> Figures:
     return usage_figures(str(path), decode_text(data).encode())
 
 
-def _totals(all_runs: Sequence[Run]) -> Totals:
-    runs = [run for run in all_runs if not run.skipped]
+def _totals(gathered: Gathered) -> Totals:
+    runs = [run for run in gathered.runs if not run.skipped]
     names = ("model_calls", "tool_calls", "input_tokens", "cached_tokens", "output_tokens", "cost")
     figures = {name: [getattr(run.figures, name) for run in runs] for name in names}
     sums = {name: total(values) for name, values in figures.items()}
+    if not runs and not gathered.summaries:  # a log with no runs in it is known to hold no calls
+        sums |= {"model_calls": 0, "tool_calls": 0}
     return Totals(
         runs=len(runs),
         passed=sum(run.success is True for run in runs),
         ungraded=sum(run.success is None for run in runs),
-        skipped=len(all_runs) - len(runs),
+        skipped=len(gathered.runs) - len(runs),
         cost=dollars(sums.pop("cost")),
         unmeasured={name: n for name, values in figures.items() if 0 < (n := values.count(None)) < len(runs)},
         **sums,

@@ -29,7 +29,7 @@ HEAD = 512
 """This much of a file tells whether it is an archive."""
 _CHUNK = 2**20
 _ZIP_ZSTD = 93
-_STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+_STREAMS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ\0": lzma.open,

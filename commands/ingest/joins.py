@@ -8,7 +8,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -23,7 +23,7 @@ Group = list[Found]
 
 
 def join(found: Sequence[Found], warn: Callable[[str], None]) -> list[Group]:
-    """One group for each run, in the order of the files. The time is linear unless a task has many batches."""
+    """One group for each run, in the order of the files. Linear, unless a task has many batches."""
     by_id: dict[str, Group] = defaultdict(list)
     for each in found:
         by_id[each.part.run.id].append(each)
@@ -33,8 +33,8 @@ def join(found: Sequence[Found], warn: Callable[[str], None]) -> list[Group]:
     _by_batch(groups)
     if ambiguous := _by_task(groups):
         warn(
-            f"{len(ambiguous)} transcripts, such as {ambiguous[0][0].file.path}, were not joined to a verdict: "
-            "several runs of their task are equally near. Ingest each batch by itself."
+            f"{len(ambiguous)} transcripts, such as {ambiguous[0][0].file.path}, were not joined to a "
+            "verdict: several runs of their task are equally near. Ingest each batch by itself."
         )
     return [group for group in groups if group]
 
@@ -100,9 +100,9 @@ def _by_batch(groups: list[Group]) -> None:
     for by_reader in batches.values():
         instances = by_reader.pop(INSTANCE, [])
         for summaries in by_reader.values():
-            if len(instances) == len(summaries) == 1:
-                if summarises(parts_of(summaries[0]), parts_of(instances[0])):
-                    _absorb(instances[0], summaries[0])
+            alone = len(instances) == len(summaries) == 1
+            if alone and summarises(parts_of(summaries[0]), parts_of(instances[0])):
+                _absorb(instances[0], summaries[0])
 
 
 def _by_task(groups: list[Group]) -> list[Group]:
@@ -113,9 +113,9 @@ def _by_task(groups: list[Group]) -> list[Group]:
         if wants_transcript(parts_of(group)):
             verdicts[group[0].part.run.task].append(group)
     for group in filter(None, groups):
-        if wants_verdict(parts := parts_of(group)):
-            if task := next((task for task in tasks_of(parts) if task in verdicts), None):
-                transcripts[task].append(group)
+        task = next((task for task in tasks_of(parts_of(group)) if task in verdicts), None)
+        if task and wants_verdict(parts_of(group)):
+            transcripts[task].append(group)
     ambiguous = []
     for task, seekers in transcripts.items():
         choices = [(seeker, _nearest(seeker, verdicts[task])) for seeker in seekers]
@@ -138,7 +138,8 @@ def _nearest(group: Group, others: list[Group]) -> list[Group]:
 
     def nearness(other: Group) -> tuple[int, bool]:
         ours, theirs = group[0].folder, other[0].folder
-        return len(commonprefix([ours.split("/"), theirs.split("/")])), ours == theirs
+        pairs = zip(ours.split("/"), theirs.split("/"), strict=False)
+        return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs))), ours == theirs
 
     scores = [nearness(other) for other in others]
     best = max(scores)

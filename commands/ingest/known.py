@@ -9,6 +9,7 @@ from ledger.events import Recorded
 from ledger.events.reports import IngestedRun, Part, ReportIngested, RunsRevised
 from ledger.readmodels import ReadModel, look_up
 from ledger.store import Ledger
+from ledger.values.harness import File
 from ledger.values.runs import Run
 
 _Events = Recorded[ReportIngested | RunsRevised]
@@ -54,6 +55,11 @@ def ingested_runs(ledger: Ledger) -> Iterator[IngestedRun]:
         }
     for recorded in ledger.read_type(ReportIngested):
         yield from filter(None, (revised.get(each.run.id, each) for each in recorded.event.runs))
+
+
+def ingested_files(ledger: Ledger) -> Iterator[File]:
+    yield from (file for each in ledger.read_type(ReportIngested) for file in each.event.reports)
+    yield from (file for each in ledger.read_type(RunsRevised) for file in each.event.reports)
 
 
 def find_run(ledger: Ledger, id: str) -> Run | None:

@@ -22,7 +22,7 @@ _decode = msgspec.json.Decoder(Transcript).decode
 
 
 def unite(parts: Iterable[Part], *, regrade: bool, disputed: Callable[[Part], None]) -> tuple[Part, ...]:
-    """Without repeats. An earlier verdict stands against a later one, which is `disputed`, unless `regrade`."""
+    """Without repeats. Unless `regrade`, a verdict stands against a later one, which is `disputed`."""
     kept: dict[tuple[str, str, str], Part] = {}
     for part in parts:
         key = (part.reader, part.run.id, part.piece)

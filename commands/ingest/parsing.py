@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from commands.ingest.archives import LARGEST_FILE
 from commands.ingest.finding import Input, PassedOver, open_regular
 from commands.ingest.readers import EXPECTED, readers, table
-from commands.ingest.source import Account, Counts, NoRows, Reader, Source
+from commands.ingest.source import Account, Counts, NoRows, OnlyTotals, Reader, Source
 from commands.ingest.spool import read_extent
 from commands.ingest.steps import preview
 from commands.inputs.text import encoding_of
@@ -65,7 +65,7 @@ def parse(file: Input, options: Options, spool: int) -> Parsed:
     try:
         data = as_utf8(_load(file, spool))
         masked = mask(data, options.secrets)
-        source = Source(name, PurePosixPath(file.place), masked, options.columns, options.where)
+        source = Source(name, PurePosixPath(file.place), masked, options.columns, options.where, file.named)
         reader = next((each for each in readers() if each.recognises(source)), None)
         if reader is None:
             reason = _unrecognised(source, file.named)
@@ -73,6 +73,8 @@ def parse(file: Input, options: Options, spool: int) -> Parsed:
             return _parts(source, reader, digest(data))
     except NoRows as error:
         return Parsed(no_rows=str(error))
+    except OnlyTotals as error:
+        return Parsed(passed_over=PassedOver(name, str(error)))
     except OSError as error:
         reason = str(error.strerror)
     except BadInput as error:
@@ -179,7 +181,7 @@ def _placed(account: Account, run: Run, source: Source, reader: Reader, file: Fi
         trial = parts
     folder, home = _home(parts, run.task if run.task in parts else "")
     enclosure = (f"folder:{digest('/'.join(trial).encode())[:24]}",) if in_trial or account.encloses else ()
-    steps = account.transcript and account.transcript.steps
+    steps = account.transcript.steps if account.transcript else None
     part = Part(
         run,
         reader=reader.NAME.partition("/")[0],

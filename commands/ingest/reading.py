@@ -26,6 +26,8 @@ class Gathered:
     """The parts of those runs, in the order of the files."""
     files: int = 0
     """How many were of a known format, with runs or without."""
+    summaries: int = 0
+    """How many held only totals."""
     passed_over: list[PassedOver] = field(default_factory=list)
 
     @property
@@ -102,10 +104,11 @@ def _parse(
                 found += parsed.found
                 gathered.files += 1
                 no_rows = no_rows or parsed.no_rows
-            elif file.named:
+            elif file.named and parsed.error:
                 raise BadInput(parsed.error)
             else:
                 gathered.passed_over.append(parsed.passed_over)
+                gathered.summaries += not parsed.error
     if no_rows and not any(each.part.grades for each in found):
         raise BadInput(no_rows)
     return found, spare

@@ -60,8 +60,8 @@ def append_new(
             continue  # another process ingested meanwhile, perhaps the same files
         if plan.disputed:
             lab.warn(
-                f"{len(plan.disputed)} runs, such as one of {plan.disputed[0].run.task}, already have another "
-                "verdict, which stands. `lab ingest --regrade` replaces it."
+                f"{len(plan.disputed)} runs, such as one of {plan.disputed[0].run.task}, already have "
+                "another verdict, which stands. `lab ingest --regrade` replaces it."
             )
         change.runs = [plan.runs[id].run for id in plan.named if id in plan.runs]
         return change

@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 import msgspec
 from msgspec.structs import replace
 
-from commands.ingest.known import ingested_runs
+from commands.ingest.known import ingested_files, ingested_runs
 from commands.ingest.parsing import Found
 from ledger.errors import BadInput
-from ledger.events.reports import Part, ReportIngested, RunsRevised
+from ledger.events.reports import Part
 from ledger.store import Ledger
 
 _Row = tuple[str, str, str | None, int | None]
@@ -33,8 +33,7 @@ def renamed(found: Sequence[Found], ledger: Ledger, regrade: Regrade) -> list[Fo
     for part in (part for run in ingested_runs(ledger) for part in run.parts):
         if _anonymous(part) and _row(part) in wanted:
             earlier[_row(part)].append(part)
-    events = ledger.read_type(ReportIngested, RunsRevised)
-    names = {file.blob.digest: file.path for recorded in events for file in recorded.event.reports}
+    names = {file.blob.digest: file.path for file in ingested_files(ledger)}
     seen: Counter[tuple[str, _Row]] = Counter()
     matched = []
     for each in found:
@@ -51,7 +50,7 @@ def renamed(found: Sequence[Found], ledger: Ledger, regrade: Regrade) -> list[Fo
 def aliased(found: Sequence[Found], earlier: Sequence[Part]) -> list[Found]:
     """`found`, in which a verdict that was once ingested as a regrade has the id that it took then."""
     ids = {alias: part.run.id for part in earlier for alias in part.aliases}
-    return [_with_id(each, ids[id]) if (id := each.part.run.id) in ids else each for each in found]
+    return [_with_id(each, ids[each.part.run.id]) if each.part.run.id in ids else each for each in found]
 
 
 def _with_id(found: Found, id: str) -> Found:
@@ -78,8 +77,6 @@ def _narrowed(new: Found, rows: list[Part], names: dict[str, str], regrade: Regr
     rows = [row for row in rows if PurePosixPath(names.get(row.report, "")).name == name] or rows
     reports = sorted({row.report for row in rows})
     if len(reports) > 1:
-        raise BadInput(
-            f"{new.file.path}: it could be a regrade of {' or of '.join(names[each] for each in reports[:3])}; "
-            "name the earlier report with --replaces"
-        )
+        choices = " or of ".join(names[each] for each in reports[:3])
+        raise BadInput(f"{new.file.path}: it could be a regrade of {choices}; name one with --replaces")
     return rows

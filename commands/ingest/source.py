@@ -29,6 +29,10 @@ class NoRows(BadInput):
     """`where` picks nothing from this file. That is an error only if it picks nothing from any."""
 
 
+class OnlyTotals(BadInput):
+    """The file is known, and sums up runs that are in other files. It is passed over, even if it was named."""
+
+
 @dataclass
 class Source:
     """One file, as UTF-8 with its secrets masked. It is parsed once, however many readers look at it."""
@@ -40,6 +44,8 @@ class Source:
     data: bytes
     columns: Names = field(default_factory=dict)
     where: Names = field(default_factory=dict)
+    named: bool = False
+    """The user named this file outright, and so takes it for a report or a transcript."""
     warnings: list[str] = field(default_factory=list)
     damage: str | None = None
     """Once parsed: why only a part of the JSON could be read."""
@@ -155,7 +161,7 @@ def session(id: str) -> str:
 
 
 def loads(data: bytes) -> Any:
-    """JSON as tools write it, with NaN, raw control characters and half a surrogate pair. Raises ValueError."""
+    """JSON as tools write it: with NaN, control characters and lone surrogates. Raises ValueError."""
     try:
         try:
             return msgspec.json.decode(data)

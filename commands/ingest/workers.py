@@ -48,7 +48,8 @@ def parse_all(files: Sequence[Input], options: Options, spool: Spool) -> Generat
             return [_spooled(pickle.load(worker.stdout), spool) for _ in share]
         except (EOFError, BrokenPipeError, pickle.UnpicklingError):
             raise Refused(
-                f"the process that read {share[0].name} died, perhaps for lack of memory. Nothing was recorded."
+                f"the process that read {share[0].name} died, perhaps for lack of memory; "
+                "nothing was recorded"
             ) from None
         finally:
             idle.put(worker)

@@ -4,8 +4,21 @@ from functools import cache
 from importlib.metadata import entry_points
 
 from commands.ingest.readers import (
+    atif,
     bcode_report,
     bcode_session,
+    claude_code,
+    claude_stream,
+    codex_exec,
+    codex_rollout,
+    harbor,
+    inspect_log,
+    mini_swe_agent,
+    openhands,
+    per_instance,
+    swe_agent,
+    swebench_instance,
+    swebench_run,
     table,
 )
 from commands.ingest.source import Reader
@@ -20,9 +33,22 @@ EXPECTED = (
 
 # The first to recognise a file reads it, so the formats with the loosest shapes come last.
 _OURS: tuple[Reader, ...] = (
+    atif,
+    harbor,
+    inspect_log,
     bcode_report,
     bcode_session,
+    mini_swe_agent,
+    swe_agent,
+    openhands,
+    claude_code,
+    claude_stream,
+    codex_exec,
+    codex_rollout,
+    swebench_run,
+    swebench_instance,
     table,
+    per_instance,
 )
 
 

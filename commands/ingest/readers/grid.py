@@ -66,9 +66,9 @@ def rows(source: Source, grid: Grid) -> Iterator[tuple[str, list[str]]]:
             raise source.error(
                 "a quote is opened here and not closed, so it swallows the rows below", line + 1
             )
-        if index > grid.above and any(cleaned) and cleaned != grid.header:
-            if not re.fullmatch(r"[-: ]*", "".join(cleaned)):  # the rule under a Markdown header
-                yield str(line + 1), cleaned
+        empty = re.fullmatch(r"[-: ]*", "".join(cleaned))  # or the rule under a Markdown header
+        if index > grid.above and not empty and cleaned != grid.header:
+            yield str(line + 1), cleaned
         line = reader.line_num
 
 

@@ -44,8 +44,9 @@ def what_is_missing(source: Source) -> str | None:
         return None
     missing = [name for name in REQUIRED if name not in found]
     names = [name for ours in missing for name in source.columns.get(ours) or (ours,)]
+    header = ", ".join(grid.header[:20])
     return (
-        f"as a table, it has no column {' or '.join(map(repr, names))} among {', '.join(grid.header[:20]):.300}. "
+        f"as a table, it has no column {' or '.join(map(repr, names))} among {header:.300}. "
         f"Name the table's own with --column {missing[0]}=NAME, or with `columns` in an experiment"
     )
 
@@ -190,8 +191,8 @@ class _Table:
                 figures[figure] = round(sum(known) * scale)
         if figures.get("cached_tokens", 0) > figures.get("input_tokens", float("inf")):
             raise self.source.error(
-                "there are more cached tokens than input tokens, which should include them. If this table's do "
-                "not, sum the two: --column input_tokens=INPUT+CACHED, or a list under `columns`",
+                "there are more cached tokens than input tokens, which should include them. If this "
+                "table's do not, sum the two: --column input_tokens=INPUT+CACHED, or a list under `columns`",
                 place,
             )
         return Figures(**figures)

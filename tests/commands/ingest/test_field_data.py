@@ -1,0 +1,91 @@
+"""Real files, against figures that were computed from them by other means."""
+
+import json
+
+import msgspec
+import pytest
+
+from commands.ingest import ingest, read
+from ledger.values.transcripts import Transcript
+
+FIGURES = ("model_calls", "tool_calls", "input_tokens", "cached_tokens", "output_tokens")
+UNMEASURED = dict.fromkeys(("input_tokens", "cached_tokens", "output_tokens"))
+
+
+def better_reading(name, given):
+    """Where the plain sum is known to mislead, the figures that we give instead."""
+    if given["format"] == "atif":  # the final totals include summarisers and calls cut short
+        final = given["final_metrics"]
+        return {
+            "input_tokens": final["total_prompt_tokens"],
+            "cached_tokens": final.get("total_cached_tokens"),
+            "output_tokens": final["total_completion_tokens"],
+            "cost_usd": final.get("total_cost_usd"),
+        }
+    if "cache-exceeds-input" in name:  # this adapter leaves the cache out of its input
+        return {"input_tokens": given["input_tokens"] + given["cached_tokens"]}
+    if "record-kinds.rollout" in name:  # a sampler of line kinds from many sessions: it only has to be read
+        return dict.fromkeys(FIGURES, ...)
+    if given["input_tokens"] == 0:  # zeros beside work done mean that nothing was measured
+        return UNMEASURED | {"cost_usd": None}
+    return {}
+
+
+def test_every_file_gives_its_figures(field_data, lab):
+    files = json.loads((field_data / "expected.json").read_text())["files"]
+    assert len(files) > 70
+    wrong = {}
+    for name, given in files.items():
+        given |= better_reading(name, given)
+        wanted = {key: given[key] for key in ("runs", *FIGURES)} | {"passed": given["successes"] or 0}
+        wanted["cost"] = given["cost_usd"] and pytest.approx(given["cost_usd"], abs=1e-6 * given["runs"])
+        totals = msgspec.to_builtins(ingest(lab, [field_data / name]).summary.totals)
+        if differing := {k: (totals[k], v) for k, v in wanted.items() if v is not ... and totals[k] != v}:
+            wrong[name] = differing
+    assert wrong == {}
+
+
+def told(reading):
+    contents = {content.blob: content for content in reading.contents}
+    return [msgspec.json.decode(contents[run.transcript].data, type=Transcript) for run in reading.runs]
+
+
+def test_a_harbor_trial_with_three_records_of_its_session_is_one_run(field_data):
+    reading = read([field_data / "harbor/runme-codex"], warn=pytest.fail)
+    (run,), (transcript,) = reading.runs, told(reading)
+    assert (run.task, run.success) == ("update-minor-deps", True)
+    assert (run.figures.model_calls, run.figures.tool_calls, run.figures.input_tokens) == (13, 21, 432194)
+    assert [step.action for step in transcript.steps].count("wait") == 3
+    assert transcript.shell_only
+
+
+def test_trajectories_meet_their_reports(field_data):
+    files = json.loads((field_data / "expected.json").read_text())["files"]
+    wanted = {n.split("/")[3]: f["resolved_in_report"] for n, f in files.items() if "gemini-3-pro/trajs" in n}
+    reading = read([field_data / "mini-swe-agent/gemini-3-pro"], warn=pytest.fail)
+    assert len(reading.runs) == 10
+    assert {run.task: run.success for run in reading.runs} == wanted
+    assert all(each.steps and each.files_changed for each in told(reading))
+
+
+def test_a_continuation_is_not_charged_twice(field_data):
+    (run,) = read([field_data / "atif/*continuation*"], warn=pytest.fail).runs
+    assert (run.figures.input_tokens, run.figures.model_calls) == (7802, 7)
+
+
+def test_summarisers_belong_to_the_run_that_called_them(field_data):
+    reading = read([field_data / "atif/*terminus2_su*"], warn=pytest.fail)
+    assert [run.figures.input_tokens for run in reading.runs] == [7802]
+    assert told(reading)[0].compactions == (3,)
+
+
+def test_an_eval_and_its_json_twin_are_the_same_runs(field_data, lab):
+    assert ingest(lab, [field_data / "inspect/log_formats.eval"]).summary.added == 1
+    head = lab.ledger.head()
+    assert ingest(lab, [field_data / "inspect/log_formats.json"]).summary.added == 0
+    assert lab.ledger.head() == head
+
+
+def test_graded_timeouts_keep_their_grade(field_data):
+    runs = read([field_data / "harbor/odd-trials"], warn=pytest.fail).runs
+    assert {(run.success, run.ending) for run in runs} == {(True, None), (True, "timeout"), (None, "error")}
