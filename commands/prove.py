@@ -11,7 +11,7 @@ from commands.verify import Verification
 from ledger import receipts, tree
 from ledger.chain import GENESIS, check_link
 from ledger.checkpoints import Checkpoint, parse_checkpoint
-from ledger.errors import BadInput, Damaged, NotFound, Refused
+from ledger.errors import BadInput, NotFound, Refused
 from ledger.snapshot import Snapshot, snapshot
 from ledger.store import Ledger
 from ledger.verify import check_chain
@@ -46,15 +46,13 @@ def choose_checkpoint(lab: Lab, path: Path | None = None, key_file: Path | None 
 
 def prove_event(ledger: Ledger, seq: int, under: Checkpoint) -> Proved:
     """A receipt. It takes a pass over the events that the checkpoint covers."""
-    if (row := ledger.row(seq) if 0 < seq <= under.size else None) is None:
-        if not 0 < seq <= (head := ledger.head()):
-            raise NotFound(f"there is no event {seq}; the ledger has {head}, numbered from 1")
-        if seq > under.size:
-            raise BadInput(
-                f"the checkpoint covers {under.size} events, so not event {seq}; "
-                "sign a new one, with `lab checkpoint` or --key-file"
-            )
-        raise Damaged(f"event {seq} is missing. Run `lab verify`.", seq)
+    if (row := ledger.row(seq)) is None:
+        raise NotFound(f"there is no event {seq}; the ledger's are numbered from 1 to {ledger.head()}")
+    if seq > under.size:
+        raise BadInput(
+            f"the checkpoint covers {under.size} events, so not event {seq}; "
+            "sign a new one, with `lab checkpoint` or --key-file"
+        )
     with snapshot(ledger) as stored:
         proof = tree.prove_inclusion(_entries(stored), seq - 1, under.size)
     before = ledger.row(seq - 1)

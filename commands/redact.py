@@ -60,6 +60,9 @@ def redact(lab: Lab, prefix: str, reason: str) -> Redaction:
         key=key,
         also=lambda connection: erase(connection, digest),
     )
+    if not appended:  # it may have been put back, from a backup of the table
+        with lab.ledger.database.writing() as connection:
+            erase(connection, digest)
     record = lab.ledger.keyed(key)
     assert record is not None
     removed = _remove_copies(lab, digest)

@@ -21,6 +21,9 @@ CREATE TABLE kept ({", ".join(Row._fields)}, PRIMARY KEY (stream, version));
 BEGIN;
 """
 _STREAMS_IN_MEMORY = 50_000
+_DOLLAR = ord("$")  # every reference has one, and a number is the quickest thing to look for in bytes
+
+_Mention = tuple[str, int | None, bool, int | None]
 
 
 class Named(NamedTuple):
@@ -60,27 +63,29 @@ class Census:
         """Take the next events, whose hashes are checked. Raises Damaged at one that no append writes."""
         self.tree.extend([row[9] for row in page])
         self.head = page[-1][9] if page else self.head
-        versions, keep, kept = self._versions, self._keep, []
-        for row in page:
-            seq, stream, version, type, schema, _, _, _, body, _ = row
-            if versions[stream] != version - 1:
-                raise Damaged(
-                    f"event {seq} is version {version} of {stream}, where {versions[stream] + 1} is due", seq
-                )
-            versions[stream] = version
-            if type in keep or stream.startswith(PREFIX):
-                kept.append(row)
-            elif body:
-                try:
-                    event = decode(seq, type, schema, body)
-                except BadInput as unknown:
-                    self.unknown = self.unknown or unknown
-                else:
-                    if isinstance(event, BlobRedacted):
-                        self._mention([(event.digest, None, False, seq)])
-            if b"$" in body:
-                hidden = blobs.hidden_references(body)
-                self._mention((name, seq, name in hidden, None) for name in blobs.references(body))
+        versions, keep = self._versions, self._keep
+        kept, mentions = [], list[_Mention]()
+        try:
+            for row in page:
+                seq, stream, version, type, schema, _, _, _, body, _ = row
+                if (due := versions[stream] + 1) != version:
+                    raise Damaged(f"event {seq} is version {version} of {stream}, where {due} is due", seq)
+                versions[stream] = version
+                if type in keep or stream.startswith(PREFIX):
+                    kept.append(row)
+                elif body:
+                    try:
+                        event = decode(seq, type, schema, body)
+                    except BadInput as unknown:
+                        self.unknown = self.unknown or unknown
+                    else:
+                        if isinstance(event, BlobRedacted):
+                            mentions.append((event.digest, None, False, seq))
+                if _DOLLAR in body:
+                    hidden = blobs.hidden_references(body)
+                    mentions += [(name, seq, name in hidden, None) for name in blobs.references(body)]
+        finally:
+            self._scratch.executemany("INSERT INTO mentions VALUES (?, ?, ?, ?)", mentions)
         self._scratch.executemany("INSERT INTO kept VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", kept)
 
     def blobs(self) -> Iterator[Named]:
@@ -93,9 +98,6 @@ class Census:
         """The kept events, a stream at a time. They are the very bytes that were checked."""
         rows = map(Row._make, self._scratch.execute("SELECT * FROM kept ORDER BY stream, version"))
         return groupby(rows, lambda row: row.stream)
-
-    def _mention(self, mentions: Iterable[tuple[str, int | None, bool, int | None]]) -> None:
-        self._scratch.executemany("INSERT INTO mentions VALUES (?, ?, ?, ?)", mentions)
 
 
 class _Versions(dict[str, int]):

@@ -24,6 +24,8 @@ MANIFEST, EVENTS, BLOBS = "manifest.json", "events.jsonl", "blobs"
 NO_BODY = b""
 """Stands for the body of an event that is given by its header alone. No event's own body is empty."""
 
+_ABSENT = msgspec.Raw(NO_BODY)
+
 Kind = Literal["run folder", "export", "backup"]
 
 
@@ -53,16 +55,12 @@ class _Line(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     idempotency_key: str | None
     previous: str
     hash: str
-    body: msgspec.Raw | msgspec.UnsetType = msgspec.UNSET
+    body: msgspec.Raw = _ABSENT
     body_digest: str | None = None
 
 
-class _ReadLine(_Line, frozen=True):
-    body: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
-
-
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(_ReadLine).decode
+_decode = msgspec.json.Decoder(_Line).decode
 
 
 def format_manifest(manifest: Manifest) -> bytes:
@@ -100,7 +98,7 @@ def parse_line(line: bytes, where: str, expected: int | None = None) -> tuple[by
         read = _decode(line)
         seq = read.seq if expected is None else expected
         previous = bytes.fromhex(read.previous)
-        row = Row(*msgspec.structs.astuple(read)[:8], bytes(read.body), bytes.fromhex(read.hash))  # type: ignore[call-arg]
+        row = Row._make((*msgspec.structs.astuple(read)[:8], bytes(read.body), bytes.fromhex(read.hash)))
         given = None if row.body else bytes.fromhex(read.body_digest or "")
         digest = blake3(row.body).digest() if given is None else given
         if (

@@ -35,6 +35,9 @@ def check_history(events: Iterable[Recorded[Event]]) -> Experiment:
     experiment = Experiment([first])
     if first.stream != experiment.stream:
         raise _unlawful(first, f"it declares {experiment.id} in another's stream")
+    names = (experiment.id, *(arm.name for arm in experiment.design.arms))
+    if any(name in ("", ".", "..") or "/" in name or "\0" in name for name in names):
+        raise _unlawful(first, "it has a name that no run folder or proposal can have")
     tasks = {pinned.task.id for pinned in experiment.declared.tasks}
     for recorded in stream:
         with _blaming(recorded):

@@ -21,7 +21,7 @@ from ledger.interchange import BLOBS, EVENTS, MANIFEST, NO_BODY, Manifest, forma
 from ledger.snapshot import Snapshot, snapshot
 from ledger.store import Ledger
 from ledger.verify import BlobCount, Stored, check_blobs, check_chain, paged
-from projections.experiment import Experiment, parse_reference
+from projections.experiment import Experiment
 
 
 class Exported(msgspec.Struct, frozen=True):
@@ -79,9 +79,10 @@ def stream_export(ledger: Ledger, experiment: str | None = None, *, hidden: bool
 
 
 def _write(
-    ledger: Ledger, reference: str | None, folder: Path, hidden: bool, advance: Advance | None
+    ledger: Ledger, id: str | None, folder: Path, hidden: bool, advance: Advance | None
 ) -> tuple[Manifest, BlobCount]:
-    id = None if reference is None else load_experiment(ledger, parse_reference(reference)[0]).id
+    if id is not None:
+        load_experiment(ledger, id)  # so that an unknown one is refused before the ledger is read through
     (folder / BLOBS).mkdir(parents=True)
     with snapshot(ledger) as stored, Census() as census:
         try:
