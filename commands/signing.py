@@ -9,7 +9,7 @@ from projections.statement import NAMESPACE
 
 
 def sign(message: bytes, key: Path) -> str:
-    """`key` is a private key, or a public key or certificate whose private half is beside it or in an agent."""
+    """`key` is a private key, or a public key or certificate whose private half ssh-keygen can find."""
     key = key.expanduser().absolute()
     if not key.is_file():
         raise BadInput(f"{key}: there is no such key file")

@@ -1,4 +1,4 @@
-"""A proposal traced back: from its promotions, through its approvals, decision and runs, to its declaration."""
+"""A proposal traced back from its promotions, through approvals, decision and runs, to the declaration."""
 
 from collections.abc import Iterator
 

@@ -54,9 +54,9 @@ def make(
             return _result(order, site, "unchanged", before, before)
         if drift := change.drift(before):
             raise Refused(
-                f"{site.path} is no longer the baseline that {order.proposal} was tested against: it differs in "
-                f"{', '.join(drift[:10])}{'...' if len(drift) > 10 else ''}. Undo that, or run the experiment "
-                "again under a new id."
+                f"{site.path} is no longer the baseline that {order.proposal} was tested against: it "
+                f"differs in {', '.join(drift[:10])}{'...' if len(drift) > 10 else ''}. Undo that, or run "
+                "the experiment again under a new id."
             )
         after = change.made(before)
         order = msgspec.structs.replace(order, warnings=(*order.warnings, *_masking(order, site, after)))
@@ -208,9 +208,9 @@ def _result(
 ) -> Result:
     diff = ""
     for name in (each.path for each in _written(before, after)):
-        texts = (decode_text(each.get(name, b"")).splitlines() for each in (before, after))
-        labels = (str(site.file(name)) if name in each else "/dev/null" for each in (before, after))
-        diff += "".join(f"{line}\n" for line in difflib.unified_diff(*texts, *labels, lineterm=""))
+        old, new = (decode_text(each.get(name, b"")).splitlines() for each in (before, after))
+        was, now = (str(site.file(name)) if name in each else "/dev/null" for each in (before, after))
+        diff += "".join(f"{line}\n" for line in difflib.unified_diff(old, new, was, now, lineterm=""))
     line, staged = validator(site)
     unchecked = ["`harness.validate` takes no {config}, so it runs only with --write"]
     return Result(

@@ -49,8 +49,8 @@ def order_promotion(lab: Lab, reference: Reference) -> Order:
     check_promotion(standing, standing.digest)
     if proposal.change.kind == "bundle" and proposal.scope:
         raise Refused(
-            f"{standing.id} helped only for {', '.join(proposal.scope)}, and a bundle applies to every language. "
-            "Test it on tasks in more languages, or with `min_languages` set to as many as the project has."
+            f"{standing.id} helped only for {', '.join(proposal.scope)}, and a bundle applies to every "
+            "language. Test it on tasks in more languages, or lower `min_languages` to the project's own."
         )
     return msgspec.structs.replace(_order(lab, standing), warnings=tuple(cautions(standing)))
 

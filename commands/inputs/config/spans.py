@@ -71,6 +71,8 @@ def add_between_brackets(text: str, parent: Span, index: int, entry: str, gap: s
     if index < len(parent.items):
         return splice(text, neighbour.start, neighbour.start, f"{entry},{gap}")
     end = neighbour.span.end
+    if end == neighbour.mark:  # a key with no value, whose colon a comma may not touch
+        text, end = splice(text, end, end, " "), end + 1
     if gap.startswith("\n") and (rest := _REST_OF_LINE.match(text, end)):
         return splice(add_lines(text, end, indent + entry + rest[1]), end, end, "" if rest[1] else ",")
     return splice(text, end, end, f",{gap}{entry}")

@@ -1,5 +1,6 @@
 """TOML, edited by tomlkit and read back by the standard library."""
 
+import contextlib
 import tomllib
 from typing import Any
 
@@ -7,7 +8,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Array, InlineTable, String
 
-from commands.inputs.config.meaning import Step, Unreadable, get
+from commands.inputs.config.meaning import Step, Unreadable, get, same
 
 
 def read(text: str) -> Any:
@@ -18,24 +19,37 @@ def read(text: str) -> Any:
 
 
 def edit(text: str, step: Step, wanted: dict[str, Any]) -> str:
+    """A new table gets a header, except where one would capture the keys below it."""
+    spread = _make(text, step, wanted, inline=False)
+    with contextlib.suppress(Unreadable):
+        if same(read(spread), wanted):
+            return spread
+    return _make(text, step, wanted, inline=True)
+
+
+def _make(text: str, step: Step, wanted: dict[str, Any], *, inline: bool) -> str:
     try:
         document = tomlkit.parse(text)
         parent: Any = document
-        inline, depth = False, 1
-        while depth < len(step.place) and (isinstance(parent, list) or step.place[depth - 1] in parent):
+        depth = 1
+        while depth < len(step.place) and _holds(parent, step.place[depth - 1]):
             parent, depth = parent[step.place[depth - 1]], depth + 1
             inline = inline or isinstance(parent, InlineTable | Array)
         key, value = step.place[depth - 1], get(wanted, step.place[:depth])
         if step.verb == "delete":
             del parent[key]
-        elif isinstance(parent, list) and step.verb == "insert":
-            parent.insert(int(key), _table(value) if isinstance(parent, AoT) else _inline(value))
+        elif isinstance(key, int) and step.verb == "insert":
+            parent.insert(key, _table(value) if isinstance(parent, AoT) else _inline(value))
         else:
-            old = parent[key] if isinstance(parent, list) or key in parent else None
+            old = parent[key] if _holds(parent, key) else None
             parent[key] = _inline(value, old) if inline else _spread(value, old)
         return tomlkit.dumps(document)
     except TOMLKitError as error:
         raise Unreadable(f"it cannot be edited ({error})") from None
+
+
+def _holds(parent: Any, key: str | int) -> bool:
+    return isinstance(parent, list) or key in parent
 
 
 def _spread(value: Any, old: Any = None) -> Any:
