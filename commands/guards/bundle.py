@@ -58,7 +58,7 @@ def check_bundle(
         if len(data) > rules.max_file_bytes:
             continue
         text = decode_text(data)
-        if path in changed:
+        if path in changed or files == base:
             problems += _form_problems(path, text)
         lines = list(enumerate(text.split("\n"), 1))
         problems += text_leaks(path, lines, secrets, allow_task_ids=path == SCRIPTED)

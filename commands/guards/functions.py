@@ -26,42 +26,52 @@ class Protected(NamedTuple):
         return [each for each in found if self.qualifier in ("", each.owner) or each.how == "patches"]
 
 
+def protect(path: str, data: bytes, written: str) -> Protected:
+    """`written` is a name, `Class.name` or `Type::name`. Raises ValueError if it would protect nothing."""
+    if language_of(path) is None:
+        raise ValueError(
+            "only Python, Go, JavaScript, TypeScript and Rust are parsed; list it under `protect`"
+        )
+    qualifier, name = ["", "", *re.findall(r"[\w$#]+", written)][-2:]
+    function = Protected(path, written, name, qualifier, frozenset())
+    bindings = function.bindings(SourceFile(path, data)) if name else []
+    # A function can also be defined by assignment, as in `exports.name = ...`.
+    defining = [each for each in bindings if each.how == "defines"] or [
+        each for each in bindings if each.how != "imports" and not each.local
+    ]
+    if not defining:
+        raise ValueError(f"the file defines no function {written!r}; correct the name")
+    return function._replace(owners=frozenset(each.owner for each in defining))
+
+
 def protected_functions(project: Project, scratch: Scratch, places: Places) -> list[Protected]:
     """Raises BadInput for a name that protects nothing."""
-    found = []
+    found: list[Protected] = []
     for file, names in project.value.patches.protect_functions.items():
         place, path = ("patches", "protect_functions", file), places.locate(file)
         if path is None:
             raise project.error(place, f"commit {scratch.commit[:12]} has no such file; correct the path")
-        if language_of(path) is None:
-            raise project.error(
-                place, "only Python, Go, JavaScript, TypeScript and Rust are parsed; list it under `protect`"
-            )
-        source = SourceFile(path, scratch.read(scratch.base[path]))
-        for written in names:
-            qualifier, name = (
-                ["", *re.findall(r"[\w$#]+", written)][-2:] if re.search(r"\w", written) else "??"
-            )
-            bindings = Protected(path, written, name, qualifier, frozenset()).bindings(source)
-            owners = frozenset(each.owner for each in bindings if each.how != "imports")
-            if not owners:
-                raise project.error(place, f"the file defines no function {written!r}; correct the name")
-            found.append(Protected(path, written, name, qualifier, owners))
+        data = scratch.read(scratch.base[path])
+        try:
+            found += [protect(path, data, name) for name in names]
+        except ValueError as error:
+            raise project.error(place, str(error)) from None
     return found
 
 
-def function_problems(change: Change, scratch: Scratch, protected: list[Protected]) -> Iterator[str]:
+def removed_functions(change: Change, protected: list[Protected]) -> Iterator[str]:
+    for each in protected:
+        if each.path in change.paths and (not change.new or change.new.path != each.path):
+            yield f"{each.path}: it removes the protected function {each.written}"
+
+
+def function_problems(path: str, before: bytes, after: bytes, protected: list[Protected]) -> Iterator[str]:
     """Problems of one changed file: with its own protected functions, others', and its inline tests."""
-    path = change.paths[-1]
-    own = [each for each in protected if change.old and each.path == change.old.path]
-    if own and (not change.new or change.new.path != own[0].path):
-        yield from (f"{each.path}: it removes the protected function {each.written}" for each in own)
-        return
-    language = language_of(path)
+    own = [each for each in protected if each.path == path]
     others = [each for each in protected if each not in own and _can_reach(path, each.path)]
-    if language is None or not (own or others or language == "rust"):
+    if not (own or others or language_of(path) == "rust"):
         return
-    old, new = SourceFile(path, scratch.read(change.old)), SourceFile(path, scratch.read(change.new))
+    old, new = SourceFile(path, before), SourceFile(path, after)
     if Counter(old.inline_tests()) - Counter(new.inline_tests()):
         yield f"{path}: it changes an existing test; new tests may only be added"
     if own and new.errors > old.errors:
@@ -102,14 +112,20 @@ def _from_elsewhere(function: Protected, old: SourceFile, new: SourceFile) -> bo
     """Whether another file gains a binding that callers could take for the function."""
     module = PurePosixPath(function.path)
     stem = module.parent.name if module.stem in ("__init__", "index", "mod") else module.stem
+    classes = function.owners - {""}
     for binding in Counter(new.bindings(function.name)) - Counter(old.bindings(function.name)):
-        if binding.how == "imports" or _imports_in_javascript(binding, stem):
+        if binding.how in ("imports", "lists") or _imports_in_javascript(binding, stem):
             continue
-        if binding.owner and binding.how != "patches" and not binding.local:
-            related = binding.owner in function.owners or any(map(new.mentions, function.owners - {""}))
-            if related:
-                return True
-        elif binding.how == "patches" or not binding.local or old.mentions(function.name):
+        if binding.how == "patches":
+            replaces = not binding.text.startswith(("self.", "this.")) or any(map(new.mentions, classes))
+        elif binding.local:
+            replaces = "" in function.owners and old.mentions(function.name)
+        elif binding.owner:
+            overrides = any(name in " ".join(binding.context) for name in classes)
+            replaces = binding.owner in classes or overrides
+        else:
+            replaces = "" in function.owners
+        if replaces:
             return True
     return False
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from commands.git import resolve_commit, top_level
 from commands.guards import Checked
 from commands.guards.applied import LINK, SUBMODULE, Change, Scratch, scratch_index
-from commands.guards.functions import function_problems, protected_functions
+from commands.guards.functions import function_problems, protected_functions, removed_functions
 from commands.guards.leaks import path_leaks, secrets_of, text_leaks, without_secrets
 from commands.guards.places import Places
 from commands.inputs.experiment import EditBudget
@@ -54,7 +54,10 @@ def check_patch(
                 continue
             added, removed = scratch.edits(change)
             lines += len(added) + removed
-            problems += function_problems(change, scratch, protected)
+            problems += removed_functions(change, protected)
+            problems += function_problems(
+                change.paths[-1], scratch.read(change.old), scratch.read(change.new), protected
+            )
             problems += _leaks(change, added, secrets)
         if lines > budget.lines:
             problems.append(f"it changes {lines} lines, over the edit budget of {budget.lines} lines")

@@ -75,12 +75,12 @@ _REFLECTS = re.compile(
 )
 _DEEPEST = 200
 
-How = Literal["defines", "assigns", "patches", "imports"]
+How = Literal["defines", "lists", "assigns", "patches", "imports"]
 
 
 class Binding(NamedTuple):
     how: How
-    """`patches` is from outside: an assignment to a member, or a call such as `setattr`."""
+    """`lists` is as an object's key. `patches` is from outside: an assignment to a member, or `setattr`."""
     owner: str
     """The class, receiver or implemented type that it is a member of."""
     local: bool
@@ -211,11 +211,13 @@ def _bound_by(leaf: Node, name: str) -> tuple[How, Node] | None:
         return None
     for parent in _ancestors(leaf):
         if _is_target(node, parent, _DEFINES):
-            if parent.type == "pair" and _is_plain_entry(parent, name):
-                return None
+            if parent.type == "pair":
+                return None if _is_plain_entry(parent, name) else ("lists", parent)
             return "defines", parent
         deleted = parent.type == "unary_expression" and _text(parent).startswith("delete")
         if _is_target(node, parent, _ASSIGNS) or deleted or parent.type in _BINDS_ALL:
+            if member and _text(parent.child_by_field_name("right")) == name and "exports" in _text(node):
+                return None
             return "patches" if member else "assigns", parent
         if parent.type not in _PATTERNS and parent.type not in _MEMBERS:
             return None

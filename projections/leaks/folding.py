@@ -18,7 +18,7 @@ COLOUR = re.compile(
 )
 _NOISE = re.compile(
     COLOUR.pattern
-    + r"""|\\[nrt]|%[0-7][0-9A-Fa-f]|&\#?\w{2,6};|\b[bfruBFRU]{1,2}(?=["'])"""
+    + r"""|\\[nrt]|%[0-7][0-9A-Fa-f]|&\#?\w{2,6};|(?<![\w"'])[bfruBFRU]{1,2}(?=["'](?! ?[\n+]))"""
     + r"|^[ \t>]{0,20}(?:\d{1,4}[.):]|E )",
     re.MULTILINE,
 )

@@ -37,7 +37,8 @@ _TOKEN = re.compile(r"[^\W_]++(?:[-_.@][^\W_]++)*+")
 _DEFINED = re.compile(r"\b(?:def|class|fn|function|void|sub|fun|func(?: \([^()\n]{1,80}\))?)[ \t]+(\w+)")
 _MARKED_TEST = re.compile(r"(?:#\[(?:\w+::)?test\]|@Test\b)[^{]{0,300}?\b(?:fn|void|fun)[ \t]+(\w+)")
 _TITLE = re.compile(
-    r"""\b(?:it|test|describe|suite|context|Run|subtest|DisplayName)(?:\.\w+)?[( ]\s{0,40}(["'`])(.{1,300}?)\1"""
+    r"""\b(?:it|test|describe|suite|context|Run|subtest|DisplayName)(?:\.\w+)?"""
+    r"""[( ]\s{0,40}(["'`])(.{1,300}?)\1"""
 )
 _ASSERTED = re.compile(r"(?:self\.|assert\.)?(?:assert\w*!?|expect|if)[ (](.*)")
 _COMMENT = re.compile(r"\s(?:#|//)\s")
@@ -46,7 +47,8 @@ _COMMENT = re.compile(r"\s(?:#|//)\s")
 def of_task_id(id: str) -> Iterator[Secret]:
     parts = words(id)
     if parts:
-        yield Secret("task", id, len(fold(id)) < 3 or (len(parts) <= 3 and all(map(is_ordinary, parts))))
+        brief = sum(len(part) > 2 for part in parts) < 3
+        yield Secret("task", id, len(fold(id)) < 3 or (brief and all(map(is_ordinary, parts))))
 
 
 def of_answer(answer: str) -> Iterator[Secret]:
@@ -108,7 +110,8 @@ def is_source(path: str) -> bool:
 def _name(name: str) -> Iterator[Secret]:
     parts = words(name)
     if len(fold(name)) >= 4 and not {"test", "tests", "case", "main", "set", "up"}.issuperset(parts):
-        yield Secret("name", name, len(parts) <= 3 and all(map(is_ordinary, parts)))
+        brief = len(parts) <= 3 and len(fold(name)) < 18
+        yield Secret("name", name, brief and all(map(is_ordinary, parts)))
 
 
 def _names(text: str) -> Iterator[Secret]:

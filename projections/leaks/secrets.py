@@ -74,6 +74,11 @@ class Secrets:
                         yield Leak("line", *match.span(), task.source.id)
                         break
 
+    def holds(self, text: str) -> bool:
+        """Whether a hidden file has these words in a row. Reads all hidden text."""
+        letters = fold(text)
+        return any(letters in task.letters for task in self._tasks)
+
     @cached_property
     def paths(self) -> frozenset[str]:
         """Of all hidden files, whether or not their names are secret."""
@@ -159,11 +164,12 @@ class _Use(NamedTuple):
         joined = marks <= {"-", *re.findall(r"[^\w\s]", secret.text)}
         if secret.kind == "name" and marks == {" "}:
             return _reads_as_name(written, secret.text)
-        return alone and joined and secret.kind != "value" and len(words(secret.text)) > 1
+        compound = len(words(secret.text)) > 1 and len(secret.text) > 2
+        return alone and joined and compound and secret.kind != "value"
 
 
 def _reads_as_name(written: str, name: str) -> bool:
-    """`test empty input` is advice; `test gift label` would be taken for it, so only a title counts."""
+    """`test empty input` is advice, not `test_empty_input`. Spaces count only in a title that has them."""
     return written == name and len(words(name)) > 2
 
 
