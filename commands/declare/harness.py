@@ -12,6 +12,7 @@ from commands.inputs.config import read_config
 from commands.inputs.project import Project
 from commands.inputs.text import decode_text, read_bytes
 from commands.inputs.tunables import pin_tunables
+from commands.resolve import read_overrides
 from ledger.errors import BadInput
 from ledger.values import Blob
 from ledger.values.harness import ApprovalPolicy, File, Harness
@@ -90,6 +91,7 @@ def _config(project: Project, pins: Pins) -> File | None:
         return None
     config = pins.file(_existing(project, "harness", "config", name))
     read_config(pins.read(config.blob), config.path)
+    read_overrides(pins.read(config.blob), config.path, project.value.workloads, pin_tunables(project.value))
     return config
 
 
