@@ -46,7 +46,9 @@ def make(
         patch = (order.content or b"").decode(errors="replace")
         return Result(order.proposal, order.summary, "code", False, None, patch, None, order.warnings)
     site = find_site(order, project, named)
-    check_settings(order.proposal, order.change.settings, _tunables(order, site), "the project as it now is")
+    if site.project:
+        tunables = pin_tunables(site.project.value)
+        check_settings(order.proposal, order.change.settings, tunables, str(site.project.path))
     with locked(site):
         change, before = _change(order, site), site.files(site.snapshot())
         standing = any(each.target == site.target for each in order.promotions.values())
@@ -97,7 +99,8 @@ def unmake(
 
 
 def _tunables(order: Order, site: Site) -> dict[str, Tunable]:
-    return pin_tunables(site.project.value) if site.project else order.harness.tunables
+    """Those that existing overrides may set."""
+    return (pin_tunables(site.project.value) if site.project else {}) | order.harness.tunables
 
 
 def _workloads(order: Order, site: Site) -> str | None:
@@ -119,7 +122,7 @@ def _change(order: Order, site: Site) -> Change:
             "per-language overrides go; name their key under `workloads` in lab.yaml"
         )
     check_scoped(order.proposal, settings, workloads)
-    tunables = _tunables(order, site) | order.harness.tunables
+    tunables = _tunables(order, site)
     return OverrideChange(
         name, tested, settings, order.scope, workloads, tunables, f"lab proposal {order.proposal}"
     )

@@ -21,11 +21,11 @@ def propose(experiment: Experiment, round: int) -> list[Proposed]:
 
     An arm that has a proposal already is written in that one's format, so this is also the replay.
     """
-    recorded = {arm: standing.proposed.event.format for arm, standing in standings(experiment).items()}
     proposals = []
     for verdict in experiment.decision(round).event.verdicts:
         if _proposing_round(experiment, verdict.arm) == round:
-            format = recorded.get(verdict.arm, CURRENT)
+            recorded = standings(experiment).get(verdict.arm)
+            format = recorded.proposed.event.format if recorded else CURRENT
             if format not in _FORMATS:
                 raise Damaged(f"{experiment.id} has a proposal in the format {format!r}; upgrade labledger")
             document = _FORMATS[format](experiment, round, verdict.arm)

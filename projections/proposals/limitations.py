@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ledger.events import Event, Recorded
 from ledger.events.experiments import BoundsAmended, Decided
-from ledger.events.runs import Outcome
+from ledger.events.runs import ArmBuilt, Outcome
 from ledger.values.runs import Run
 from projections.decision import ArmDecision
 from projections.experiment import Experiment, Round
@@ -21,28 +21,34 @@ def limitations(
     outcomes = [each.event.outcome for round in rounds for each in round.finished.values()]
     runs = [run for outcome in outcomes for run in outcome.runs]
     runs += [run for round in rounds for recorded in round.recorded for run in recorded.runs]
+    # A slow worker may report its build after the decision.
+    numbers = {round.number for round in rounds}
+    builds = [e for each in before if isinstance(e := each.event, ArmBuilt) and e.round in numbers]
     if experiment.design.retrospective:
         yield (
             "It was not registered in advance: it is retrospective, from recorded reports that are older "
             "than the declaration. The lab did not see that the arms differed only by this change."
         )
-    yield from _reach(experiment, rounds, [run for run in runs if not run.skipped], decided, result)
+    runs = [run for run in runs if not run.skipped]
+    yield _setting(experiment, builds, runs)
+    yield from _reach(rounds, runs, decided, result)
     yield from _reuse(experiment, decided, result.arm)
-    yield from _isolation(experiment, rounds, outcomes)
+    yield from _isolation(experiment, builds, outcomes)
     yield from _counting(before, outcomes)
 
 
-def _reach(
-    experiment: Experiment, rounds: Sequence[Round], runs: list[Run], decided: Decided, result: ArmDecision
-) -> Iterator[str]:
-    workers = {build.worker for round in rounds for build in round.builds}
+def _setting(experiment: Experiment, builds: list[ArmBuilt], runs: list[Run]) -> str:
+    workers = {build.worker for build in builds}
     models = _listed(run.conditions["model"] for run in runs if run.conditions.get("model"))
     machines = f"{len(workers)} workers" if len(workers) > 1 else "one machine"
     where = (
         "Measured as the reports were made" if experiment.design.retrospective else f"Measured on {machines}"
     )
     model = f"the model {models}" if models else "one model"
-    yield f"{where}, with {model}; another machine or model may differ."
+    return f"{where}, with {model}; another machine or model may differ."
+
+
+def _reach(rounds: Sequence[Round], runs: list[Run], decided: Decided, result: ArmDecision) -> Iterator[str]:
     deciding = frozenset(decided.heldout)
     languages = _listed(language for run in runs if run.task in deciding for language in run.languages)
     yield (
@@ -74,7 +80,7 @@ def _reuse(experiment: Experiment, decided: Decided, arm: str) -> Iterator[str]:
         yield f"Held-out tasks that were seen before the declaration did not decide: {_listed(exposed)}."
 
 
-def _isolation(experiment: Experiment, rounds: Sequence[Round], outcomes: list[Outcome]) -> Iterator[str]:
+def _isolation(experiment: Experiment, builds: list[ArmBuilt], outcomes: list[Outcome]) -> Iterator[str]:
     harness = experiment.declared.harness
     if harness is None or experiment.design.retrospective:
         return
@@ -83,7 +89,7 @@ def _isolation(experiment: Experiment, rounds: Sequence[Round], outcomes: list[O
             f"{loose} of {len(outcomes)} runs had no sandbox, so nothing kept the harness from the hidden "
             "tests or the ledger."
         )
-    elif any(not build.sandboxed for round in rounds for build in round.builds):
+    elif any(not build.sandboxed for build in builds):
         yield "An arm was built with no sandbox."
     if harness.read_grants:
         yield f"The sandbox let runs read {_listed(harness.read_grants)}."

@@ -5,6 +5,7 @@ from commands.resolve import configure, detect_languages
 from ledger.values import Blob
 from ledger.values.harness import File, Harness, Tunable
 from tests.harness import PROJECT, Project
+from tests.proposed import propose
 
 CONFIG = """\
 agent:
@@ -66,6 +67,8 @@ def test_an_override_may_set_only_tunables(cli, project, entry, cause):
     error = cli("resolve", ".", status=2).err
     assert "agent.workloads[2]" in error
     assert cause in error
+    with pytest.raises(AssertionError, match=r"status=2.*workloads\[2\]"):
+        propose(cli, project)
 
 
 def test_no_override_masks_an_arms_setting():

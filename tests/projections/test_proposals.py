@@ -17,7 +17,7 @@ from ledger.events.experiments import (
     RoundStarted,
 )
 from ledger.events.proposals import ApprovalRevoked, Approved, Placement, Promoted, RolledBack
-from ledger.events.runs import Outcome, Slot, TrialFinished
+from ledger.events.runs import ArmBuilt, Outcome, Slot, TrialFinished
 from ledger.values.bounds import Bounds, Budget
 from ledger.values.runs import Run
 from projections import proposals
@@ -80,6 +80,7 @@ def test_limitations_say_how_the_runs_were_made_and_not_what_came_later(events):
     declared = replace(declared, design=replace(declared.design, trials=2), harness=harness, suite="direct")
     amended = BoundsAmended(2, Bounds(1, 1, 1), Budget(), ("cost",))
     finished = TrialFinished(Slot(1, 1, "cheaper"), 1, 2, Outcome((Run("1", "task"),), 1, True, True))
+    late = ArmBuilt(1, "cheaper", "slow", "build", "fingerprint", sandboxed=False)
     stream = (declared, amended, RoundStarted(1, "abc", dirty=True), finished, decided)
     [proposed] = proposals.propose(given(*stream), 1)
     said = " ".join(json.loads(proposed.document)["limitations"])
@@ -87,7 +88,7 @@ def test_limitations_say_how_the_runs_were_made_and_not_what_came_later(events):
         assert words in said
     for words in ("no sandbox", "not counted live", "not registered"):
         assert words not in said
-    assert proposals.propose(given(*stream, proposed, amended), 1) == [proposed]
+    assert proposals.propose(given(*stream, proposed, amended, late), 1) == [proposed]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """YAML read as values, with the place of each in the text."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from ruamel.yaml import YAML, events
@@ -29,8 +30,9 @@ class Tagged(dict[str, Any]):
     """A value under one key, which is a tag that only the harness understands."""
 
 
+@lru_cache(maxsize=8)
 def parse(text: str) -> Span | None:
-    """None when the file holds no value."""
+    """None when the file holds no value. The result is shared between callers, and never changed."""
     try:
         return _Parser(text).document()
     except MarkedYAMLError as error:
@@ -102,7 +104,7 @@ class _Parser:
         self.count += size
         if self.count > _MOST_VALUES:
             raise self.error(event, f"its aliases expand to over {_MOST_VALUES} values")
-        return Span("alias", event.start_mark.index, event.end_mark.index, _unshared(value))
+        return Span("alias", event.start_mark.index, event.end_mark.index, unshared(value))
 
     def collection(self, opening: Any, start: int) -> Span:
         keyed = isinstance(opening, events.MappingStartEvent)
@@ -143,7 +145,7 @@ class _Parser:
         return inherited | {item.key: item.span.value for item in span.items if item.key != MERGE}
 
 
-def _unshared(value: Any) -> Any:
+def unshared(value: Any) -> Any:
     if isinstance(value, dict):
-        return type(value)({key: _unshared(item) for key, item in value.items()})
-    return [_unshared(item) for item in value] if isinstance(value, list) else value
+        return type(value)({key: unshared(item) for key, item in value.items()})
+    return [unshared(item) for item in value] if isinstance(value, list) else value

@@ -8,7 +8,7 @@ from typing import Any
 from commands.inputs.config import spans
 from commands.inputs.config.meaning import ABSENT, Step, differences, get, same
 from commands.inputs.config.spans import Item, Span
-from commands.inputs.config.yaml_spans import MERGE, Bare, Tagged, parse
+from commands.inputs.config.yaml_spans import MERGE, Bare, Tagged, parse, unshared
 from commands.inputs.document import Place
 
 _SAFE = re.compile(r"[A-Za-z_/][\w./-]*( [\w./-]+)*", re.ASCII)
@@ -19,7 +19,7 @@ _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 def read(text: str) -> Any:
     root = parse(text)
-    return {} if root is None or root.value is None else root.value
+    return {} if root is None or root.value is None else unshared(root.value)
 
 
 def edit(text: str, step: Step, wanted: dict[str, Any]) -> str:
