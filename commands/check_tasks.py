@@ -122,7 +122,7 @@ def _check(task: FoundTask, cache: Path, sandbox: Sandbox, watch: Callable[[], b
         _outcome(untouched),
         _outcome(solved) if solved else None,
         tuple(_problems(spec, untouched, solved)),
-        () if solved else ("it has no solution/, so nothing shows that it can be solved",),
+        tuple(_notes(spec, untouched, solved)),
     )
 
 
@@ -131,7 +131,7 @@ def _outcome(result: Grade) -> Outcome:
 
 
 def _problems(spec: TaskFile, untouched: Grade, solved: Grade | None) -> Iterable[str]:
-    if untouched.passed and not (spec.judge and spec.read_only):
+    if untouched.passed and not spec.judge:
         yield "the untouched fixture passes, so an agent that does nothing would too; make `verify` stricter"
     if solved and solved.timed_out:
         limit = format_duration(spec.verify_timeout)
@@ -140,6 +140,13 @@ def _problems(spec: TaskFile, untouched: Grade, solved: Grade | None) -> Iterabl
         yield f"the solution fails `{spec.verify}`{_said(solved)}"
     elif not solved and untouched.exit_code == _NOT_FOUND and _lacks_program(untouched):
         yield f"`verify` needs a program that is not on the PATH, so every run would fail{_said(untouched)}"
+
+
+def _notes(spec: TaskFile, untouched: Grade, solved: Grade | None) -> Iterable[str]:
+    if not solved:
+        yield "it has no solution/, so nothing shows that it can be solved"
+    if spec.judge:
+        yield "only its judge can fail a run" if untouched.passed else "its judge was not asked"
 
 
 def _lacks_program(result: Grade) -> bool:

@@ -99,7 +99,7 @@ def listing(
     folder: Path, skip: Callable[[str, bool], bool] = lambda name, is_folder: False
 ) -> Iterator[tuple[str, os.stat_result]]:
     """Everything below a folder, parents first, while it may be changing. Links are not followed."""
-    waiting = [""]
+    waiting = [] if folder.is_symlink() else [""]
     while waiting:
         prefix = waiting.pop()
         try:

@@ -11,6 +11,7 @@ from typing import Literal
 
 Access = Literal["--ro-bind", "--bind", "--dev-bind", "hidden", "--tmpfs", "--proc", "--dev"]
 
+_OWN: dict[str, Access] = {"/tmp": "--tmpfs", "/proc": "--proc", "/dev": "--dev"}
 _SHOWN = ("--ro-bind", "--bind", "--dev-bind")
 
 
@@ -18,7 +19,7 @@ class Mounts:
     """The deepest entry above a path decides whether it is seen. At one path, the last one given does."""
 
     def __init__(self, base: "Mounts | None" = None) -> None:
-        self._entries: dict[str, Access] = {"/tmp": "--tmpfs", "/proc": "--proc", "/dev": "--dev"}
+        self._entries: dict[str, Access] = dict(_OWN)
         self._links = {"/var/tmp": "/tmp"}
         if base:
             self._entries, self._links = dict(base._entries), dict(base._links)
@@ -28,7 +29,7 @@ class Mounts:
         self._entries[real] = "--dev-bind" if real.startswith("/dev/") else access
 
     def hide(self, real_paths: Iterable[Path]) -> None:
-        self._entries.update(dict.fromkeys(map(str, real_paths), "hidden"))
+        self._entries.update({path: "hidden" for path in map(str, real_paths) if path not in _OWN})
 
     def options(self) -> Iterator[str]:
         made: dict[str, Access] = {}

@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from commands.inputs.project import SandboxSection
+from commands.inputs.tasks import NAME as TASK_FILE
 from commands.run.mounts import Mounts
 from commands.run.package_settings import cargo_settings, package_paths
 from commands.run.toolchains import SYSTEM, Toolchains, credentials
@@ -56,7 +57,8 @@ class Sandbox:
         """Start one sandbox to see that it works. If not, warn; or raise Refused if one is required.
 
         Grants are relative to `base`. Nothing in `conceal` is seen through a grant, the system or the
-        PATH, except that a toolchain installed in a concealed folder (a project's venv) still works.
+        PATH. But a venv in a concealed folder still works, and so do grants and programs in a concealed
+        folder that holds `base` itself.
         """
         if not section.enabled:
             warn("the sandbox is turned off: commands can read hidden tests, the ledger and your files")
@@ -71,7 +73,7 @@ class Sandbox:
                 str(Path(program).absolute()),
                 network=section.network,
                 _mounts=mounts,
-                _may_show=lambda path: toolchains.may_show(path) and not _within(path, hidden),
+                _may_show=lambda path: toolchains.may_show(path) and not _is_concealed(path, base, hidden),
             )
             if (reason := _failure(program, mounts)) is None:
                 return sandbox
@@ -125,9 +127,13 @@ def _concealed(base: Path, conceal: Iterable[Path]) -> set[Path]:
     return hidden | {(folder / ".git").resolve() for folder in folders if os.access(folder / ".git", os.F_OK)}
 
 
-def _within(path: Path, folders: set[Path]) -> bool:
+def _is_concealed(path: Path, base: Path, hidden: set[Path]) -> bool:
+    """The project's own folder may be concealed, as a task's source; its tools and grants still count."""
     real = path.resolve()
-    return real in folders or not folders.isdisjoint(real.parents)
+    above = hidden.intersection(real.parents)
+    if real in hidden or any(not base.resolve().is_relative_to(folder) for folder in above):
+        return True
+    return bool(above) and any(os.access(folder / TASK_FILE, os.F_OK) for folder in (real, *real.parents))
 
 
 def _grants(
@@ -138,8 +144,8 @@ def _grants(
         path = base / os.path.expanduser(name)  # noqa: PTH111  pathlib raises on an unknown ~user
         if not path.exists():
             warn(f"sandbox.read: {path} does not exist, so it is not granted")
-        elif _within(path, hidden):
-            warn(f"sandbox.read: {path} is among the tasks or the lab's own files, so it is not granted")
+        elif _is_concealed(path, base, hidden):
+            warn(f"sandbox.read: {path} is not granted: it is among the tasks, their sources or the ledger")
         else:
             granted.append(path)
     return granted
@@ -152,7 +158,9 @@ def _mounts(toolchains: Toolchains, base: Path, granted: list[Path], hidden: set
     personal = {Path.home().resolve(), base.resolve()}
     mounts.hide(path for path in personal if not {*system}.isdisjoint(path.parents))
     tools = [
-        path for path in toolchains.paths if path in toolchains.installations or not _within(path, hidden)
+        path
+        for path in toolchains.paths
+        if path in toolchains.installations or not _is_concealed(path, base, hidden)
     ]
     for path in (*system, *tools, *granted):
         mounts.show(path)

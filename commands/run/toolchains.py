@@ -12,7 +12,10 @@ from commands.run import relay
 from commands.run.environment import search_path, toolchain_homes
 from commands.run.package_settings import holds_credentials
 
-SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store")
+SYSTEM = (
+    *("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),
+    *("/nix/store", "/gnu/store", "/var/lib/ca-certificates"),
+)
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 _PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg")

@@ -109,10 +109,12 @@ def test_a_verifier_that_runs_out_of_time_fails(tmp_path):
     assert (result.passed, result.timed_out) == (False, True)
 
 
-def test_a_removed_workspace_fails(tmp_path):
+def test_a_workspace_that_was_replaced_by_a_link_is_neither_read_nor_graded(tmp_path):
+    outside = write(tmp_path / "outside", {"shop.py": "PRIVATE"})
     task = Pinned(tmp_path, SHOP)
-    task.run('rm -r "$PWD"')
-    assert not task.grade().passed
+    edits = task.run(f'rm -r "$PWD"; ln -s {outside} "$PWD"')
+    assert b"PRIVATE" not in edits.diff() and not task.grade().passed
+    assert [each.name for each in outside.iterdir()] == ["shop.py"]
 
 
 KEEP, UNDO, REPORT = Ruling

@@ -105,6 +105,15 @@ def test_a_venv_in_a_concealed_project_works(tmp_path, monkeypatch):
     assert output.decode().strip() == f"{tmp_path}/project/.venv"
 
 
+def test_concealing_all_around_the_project_spares_its_grants_and_tmp(tmp_path):
+    write(
+        tmp_path, {"sdk/file": "granted", "notes": "PRIVATE", "t/task.yaml": "", "t/hidden/test": "PRIVATE"}
+    )
+    sandbox = confined(tmp_path, [tmp_path, Path("/tmp")], read=("sdk", "t/hidden"))
+    finished = sh(f"grep -rh . {tmp_path} && touch /tmp/own", tmp_path / "run", sandbox)
+    assert (finished.exit_code, finished.output) == (0, b"granted\n")
+
+
 def test_system_settings_that_not_everyone_may_read_are_hidden(tmp_path):
     write(tmp_path, {"passwd": "x", "shadow": "x", "ssl/private/key": "x", "environment": "API_KEY=1"})
     (tmp_path / "shadow").chmod(0o640)
