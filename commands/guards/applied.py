@@ -83,11 +83,11 @@ class Scratch:
             return b""
         return self._git("cat-file", "blob", version.blob)
 
-    def edits(self, change: Change) -> tuple[list[tuple[int, str]], int]:
+    def edits(self, change: Change, before: bytes, after: bytes) -> tuple[list[tuple[int, str]], int]:
         """The added lines with their numbers, and how many lines were removed. Attributes play no part."""
-        lines = _lines(self.read(change.new))
-        if not change.old or not change.new or SUBMODULE in (change.old.mode, change.new.mode):
-            return list(enumerate(lines, 1)), len(_lines(self.read(change.old)))
+        lines = _lines(after)
+        if not change.old or not change.new:
+            return list(enumerate(lines, 1)), len(_lines(before))
         options = ("--text", "--no-ext-diff", "--no-textconv", "--no-color", "-U0", "--inter-hunk-context=0")
         added, removed = [], 0
         for gone, first, count in _HUNK.findall(

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from commands import trees
 from commands.inputs.tasks import FoundTask
+from projections.leaks.folding import fold
 from projections.leaks.scrubbing import PLACEHOLDERS, scrub_text
 from projections.leaks.secrets import Secrets, Source
 
@@ -39,13 +40,23 @@ def path_leaks(path: str, secrets: Secrets) -> Iterator[str]:
 
 
 def text_leaks(
-    path: str, lines: Sequence[tuple[int, str]], secrets: Secrets, *, allow_task_ids: bool = False
+    path: str,
+    lines: Sequence[tuple[int, str]],
+    secrets: Secrets,
+    *,
+    before: str = "",
+    allow_task_ids: bool = False,
 ) -> Iterator[str]:
-    """One problem for each kind of leak on each numbered line. A leak may run over several lines."""
+    """One problem for each kind of leak on each numbered line. A leak may run over several lines.
+
+    A line that the file had `before` is the harness's own, even if a hidden test has it too.
+    """
     text = "\n".join(line for _, line in lines)
     starts = list(accumulate((len(line) + 1 for _, line in lines), initial=0))
-    seen = set()
+    seen, own = set(), fold(before)
     for leak in [*secrets.find(text), *secrets.find_excerpts(text)]:
+        if leak.kind == "line" and not leak.encoded and fold(text[leak.start : leak.end]) in own:
+            continue
         number = lines[bisect_right(starts, leak.start) - 1][0]
         if (number, leak.kind) not in seen and not (allow_task_ids and leak.kind == "task"):
             seen.add((number, leak.kind))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from commands.git import resolve_commit, top_level
 from commands.guards import Checked
-from commands.guards.applied import LINK, SUBMODULE, Change, Scratch, scratch_index
+from commands.guards.applied import LINK, SUBMODULE, Change, scratch_index
 from commands.guards.functions import function_problems, protected_functions, removed_functions
 from commands.guards.leaks import path_leaks, secrets_of, text_leaks, without_secrets
 from commands.guards.places import Places
@@ -14,7 +14,6 @@ from commands.inputs.project import Project
 from commands.inputs.tasks import FoundTask
 from commands.inputs.text import read_bytes
 from ledger.errors import Refused
-from projections.leaks.secrets import Secrets
 
 LARGEST = 16 * 2**20
 _MOST_READ = 100
@@ -38,27 +37,29 @@ def check_patch(
     with scratch_index(top_level(project.resolve(project.value.harness.repo)), commit) as scratch:
         places = Places(project, scratch, tasks, own_files)
         protected = protected_functions(project, scratch, places)
+        secrets = secrets_of(tasks)
         try:
             changes = scratch.apply(patch, name)
         except Refused as refusal:
-            return Checked((str(refusal),), ())
-        secrets = secrets_of(tasks)
+            return Checked(without_secrets([str(refusal)], secrets), ())
         problems = [] if changes else ["it changes nothing"]
         if len(changes) > budget.files:
             problems.append(f"it changes {len(changes)} files, over the edit budget of {budget.files} files")
         lines = 0
         for change in changes[: budget.files + _MOST_READ]:
             problems += places.problems(change)
-            if unreadable := list(_kind_problems(change, scratch)):
+            before, after = scratch.read(change.old), scratch.read(change.new)
+            if unreadable := list(_kind_problems(change, binary=b"\0" in before + after)):
                 problems += unreadable
                 continue
-            added, removed = scratch.edits(change)
+            added, removed = scratch.edits(change, before, after)
             lines += len(added) + removed
             problems += removed_functions(change, protected)
-            problems += function_problems(
-                change.paths[-1], scratch.read(change.old), scratch.read(change.new), protected
-            )
-            problems += _leaks(change, added, secrets)
+            path = change.paths[-1]
+            problems += function_problems(path, before, after, protected)
+            if change.new:
+                problems += path_leaks(path, secrets) if path not in scratch.base else ()
+                problems += text_leaks(path, added, secrets, before=before.decode(errors="replace"))
         if lines > budget.lines:
             problems.append(f"it changes {lines} lines, over the edit budget of {budget.lines} lines")
     paths = sorted({path for change in changes for path in change.paths})
@@ -72,18 +73,11 @@ def check_patch_file(file: Path, project: Project, tasks: Sequence[FoundTask], b
     return check_patch(patch, str(file), project, commit, tasks, budget)
 
 
-def _kind_problems(change: Change, scratch: Scratch) -> Iterator[str]:
+def _kind_problems(change: Change, *, binary: bool) -> Iterator[str]:
     for side in filter(None, (change.old, change.new)):
         if side.mode == LINK:
             yield f"{side.path}: it is a symbolic link (symlink); a patch changes regular files"
         elif side.mode == SUBMODULE:
             yield f"{side.path}: it is a submodule; a patch changes regular files"
-        elif b"\0" in scratch.read(side):
+        elif binary:
             yield f"{side.path}: it is a binary file; a patch changes text"
-
-
-def _leaks(change: Change, added: list[tuple[int, str]], secrets: Secrets) -> Iterator[str]:
-    if change.new:
-        if not change.old or change.old.path != change.new.path:
-            yield from path_leaks(change.new.path, secrets)
-        yield from text_leaks(change.new.path, added, secrets)

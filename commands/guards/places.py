@@ -39,7 +39,10 @@ class Places:
         patches = project.value.patches
         self._allow = [self._meant(glob) for glob in patches.allow]
         self._protect = [place for glob in patches.protect for place in self._readings(glob)]
-        self._own = [*self._named_in_project(), *self._spellings(own_files)]
+        repo = project.resolve(project.value.harness.repo)
+        # Tasks may be searched for from the top of the repository, which does not make all of it theirs.
+        own = (path for path in own_files if not repo.is_relative_to(path))
+        self._own = [*self._named_in_project(), *self._spellings(own)]
         self._tasks = list(self._spellings(_task_paths(project, tasks)))
         self._tasks += [
             self._absolute(path).removesuffix(task_file.NAME)

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from projections.leaks import HIDDEN_DETAIL
 from projections.leaks.folding import words
+from projections.leaks.harvest import literals
 from projections.leaks.vocabulary import is_ordinary
 
 _RUNTIME_PHRASES = re.compile(
@@ -28,12 +29,13 @@ _RUNTIME_PHRASES = re.compile(
 _TYPES = """NoneType None int str float bool bytes list dict tuple set undefined null nil object function
 String i32 i64 u32 u64 usize f64 string Option Result unwrap Err"""
 _GRAMMAR = (
-    "a an and are as at be but by can cannot for from has in is it must no not of on or the to was with"
+    "a an and are as at be but by can cannot for from got has in is it must no not of on or the to was with"
 )
 _ALWAYS = frozenset(f"{_TYPES} {_GRAMMAR} s t".split())
 _PIECE = re.compile(
     r"""(?<!\w)(?:'[^']*+'?|"[^"]*+"?|`[^`]*+`?)|\[[^\]]*+\]?|\{[^}]*+\}?|\s+|[^\s'"`\[{]+|."""
 )
+_EXPECTATION = re.compile(r"\b(?:expect(?:ed|ing)|want(?:ed)?|should (?:be|equal))\b:?", re.IGNORECASE)
 _TOKEN = re.compile(r"\w+")
 _RUN = re.compile(rf"{re.escape(HIDDEN_DETAIL)}(?:\W{{0,4}}{re.escape(HIDDEN_DETAIL)})+")
 _LONGEST = 300
@@ -46,6 +48,11 @@ class Visible:
         tokens = _TOKEN.findall(text)
         self.tokens = frozenset(tokens)
         self.pairs = frozenset(pairwise(tokens))
+        self._literals = frozenset(literals(text))
+
+    def quotes(self, message: str) -> bool:
+        """Whether the code has this very sentence, so that nothing was filled in."""
+        return " " in message and message in self._literals
 
 
 def runtime_phrases(message: str) -> str:
@@ -60,11 +67,13 @@ def safe_words(message: str, visible: Visible, hidden_words: Set[str]) -> str:
     tokens = _TOKEN.findall(message)
     vouched = {token for pair in pairwise(tokens) if pair in visible.pairs for token in pair}
     vouched.update(_TOKEN.findall(" ".join(_RUNTIME_PHRASES.findall(message))))
+    echoed = {token for pair in pairwise(tokens) if " ".join(pair).lower() in hidden_words for token in pair}
+    expectation = _EXPECTATION.search(message)
 
     def is_safe(token: str, enclosed: bool) -> bool:
         if token in _ALWAYS or (token in vouched and not token.isdecimal()):
             return True
-        if any(word in hidden_words or word.isdecimal() for word in words(token)):
+        if token in echoed or any(word in hidden_words or word.isdecimal() for word in words(token)):
             return False
         plain = not enclosed and token.isalpha() and token[1:] == token[1:].lower()
         return token in visible.tokens or (plain and is_ordinary(token.lower()))
@@ -73,9 +82,9 @@ def safe_words(message: str, visible: Visible, hidden_words: Set[str]) -> str:
         piece = match[0]
         inside = _TOKEN.findall(piece)
         enclosed = piece[0] in "'\"`[{" or "=" in piece
-        safe = all(is_safe(token, enclosed) for token in inside) and (
-            inside or not enclosed or len(piece) < 3
-        )
+        enclosed |= expectation is not None and match.start() >= expectation.end()
+        bare = inside or not enclosed or len(piece) < 3 or piece.isspace()
+        safe = bare and all(is_safe(token, enclosed) for token in inside)
         return piece if safe else HIDDEN_DETAIL
 
     return _RUN.sub(HIDDEN_DETAIL, _PIECE.sub(judged, message))

@@ -4,11 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from projections.leaks import harvest
 from projections.leaks.folding import Reading, decoded_readings, fold, plain_readings, read, words
 from projections.leaks.harvest import Kind, Secret
+from projections.leaks.vocabulary import is_ordinary
 
 _ANCHORS = (24, 12, 6, 3, 1)
 _LONGEST = 200
@@ -92,12 +94,20 @@ class Secrets:
 
     @cached_property
     def data_words(self) -> frozenset[str]:
-        """The words that hidden files may pass as input or expect as output, and all their numbers."""
+        """What hidden files may pass as input or expect as output, and all their numbers.
+
+        A sentence is there as its pairs of neighbouring words, since one ordinary word of it tells nothing.
+        """
         found: set[str] = set()
         for task in self._tasks:
             for path, text in task.texts.items():
-                found.update(words(" ".join(harvest.literals(text)) if harvest.is_source(path) else text))
                 found.update(re.findall(r"\d+", text))
+                pieces = (
+                    harvest.literals(text) if harvest.is_source(path) else re.split(r"[\n\t,;:'\"]", text)
+                )
+                for parts in map(words, pieces):
+                    found.update(word for word in parts if len(parts) <= 2 or not is_ordinary(word))
+                    found.update(map(" ".join, pairwise(parts)))
         return frozenset(found)
 
     def _at(self, letters: str, start: int) -> Iterator[str]:
@@ -155,7 +165,7 @@ class _Use(NamedTuple):
         if secret.kind == "value" and not re.search(r"[^\W\d_]", secret.text):
             return alone and _same_number(written, secret.text)
         if not secret.everyday:
-            return True
+            return not _is_accident(written, secret.text)
         if before.endswith(tuple(_QUOTES)) and after.startswith(tuple(_QUOTES)):
             return True
         if secret.kind == "task" and alone and (_TASK_BEFORE.search(before) or _TASK_AFTER.match(after)):
@@ -166,6 +176,17 @@ class _Use(NamedTuple):
             return _reads_as_name(written, secret.text)
         compound = len(words(secret.text)) > 1 and len(secret.text) > 2
         return alone and joined and compound and secret.kind != "value"
+
+
+def _is_accident(written: str, secret: str) -> bool:
+    """Whether ordinary words only happen to spell a one-word secret, as `with (item)` does `withitem`."""
+    apart = re.findall(r"[^\W_]+", written.lower())
+    return (
+        secret.isalpha()
+        and secret.islower()
+        and len(apart) > 1
+        and all(len(word) > 2 and is_ordinary(word) for word in apart)
+    )
 
 
 def _reads_as_name(written: str, name: str) -> bool:

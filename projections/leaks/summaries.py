@@ -17,22 +17,26 @@ _NUMBER = r"\d{1,5}(?![\w-]|[.,]\d)"
 _SHARE = rf"{_NUMBER}(?:(?:/| of +| out of ){_NUMBER})?"
 _TALLY = re.compile(
     rf"(?<![\w.:=+-])(?:(?:ran|running|collected|failed|passed) {_SHARE} {_THINGS}(?: of {_NUMBER})?"
-    rf"|{_SHARE} (?:{_THINGS} )?{_OUTCOMES}|{_THINGS} (?:run|failed|passed): {_SHARE})(?!\w)",
+    rf"|{_SHARE} (?:{_THINGS} )?{_OUTCOMES}(?!: \d)"
+    rf"|{_THINGS} (?:run|failed|passed): {_SHARE})(?!\w)",
     re.IGNORECASE,
 )
 _FIGURE = re.compile(
-    rf"\b(?:{_OUTCOMES}|{_THINGS}|pass|fail|cancelled|run|total|exit (?:status|code))(?:[:=] *| +| \(){_SHARE}"
+    rf"\b(?:{_OUTCOMES}|{_THINGS}|pass|fail|cancelled|run|total|exit (?:status|code))"
+    rf"(?:[:=] *| +| \(){_SHARE}"
     rf"|\b{_SHARE} (?:total|{_THINGS}|tests found)\b",
     re.IGNORECASE,
 )
 _LONE_FIGURE = re.compile(
-    rf"^[#\u2139] \w+:? +\d+$|\b(?:{_OUTCOMES}|tests|snapshots|exit (?:status|code))[:= (]+\d|\d tests\b",
+    rf"^[#\u2139] \w+:? +\d+$|\b(?:{_OUTCOMES}|tests|snapshots|exit (?:status|code))[:= (]+\d"
+    r"|\d tests\b",
     re.IGNORECASE,
 )
 _DURATION = re.compile(r"\b\d{1,6}(?:\.\d{1,9})? ?(?:m?s|sec|seconds)\b|\(\d:\d\d:\d\d\)")
 _CONNECTIVES = re.compile(
     rf"\b(?:{_THINGS}|{_OUTCOMES}|ok|fail|pass|result|results|summary|finished|in|of|and|there|was|were"
-    r"|looks|like|you|interrupted|during|collection|snapshots|expected(?= failures)|info|total|time|elapsed)\b",
+    r"|looks|like|you|interrupted|during|collection|snapshots|expected(?= failures)|info|total"
+    r"|time|elapsed)\b",
     re.IGNORECASE,
 )
 _COMPARES = re.compile(
@@ -61,7 +65,8 @@ _VERDICTS = [
         ("([\u2713\u2714\u2715\u2716\u2717\u00d7]) (?!failing tests)", rf"\1 {_NAME}"),
         (r"\[?(FAIL|FAILED|ERROR|PASS|PASSED)\b", rf"\1 {_NAME}"),
         (r"(?:#\s+)?(Failed (?:test|example))\b", rf"\1 {_NAME}"),
-        (r"[^-+>\"'=].*[ :](FAIL|FAILED|PASS|PASSED|ERROR)(?: +\[ *\d+%\]|:.*)?$", rf"{_NAME} \1"),
+        (r"[^-+>\"'=].*[ :](FAIL|FAILED|PASS|PASSED|ERROR)(?:[ :]|$)", rf"{_NAME} \1"),
+        (r".*\b(Assertion) .*\bfailed\b", r"\1 failed"),
     )
 ]
 

@@ -84,13 +84,15 @@ class _GoEvent(msgspec.Struct, rename="pascal"):
 
 
 def _lines(output: str) -> Iterator[str]:
-    """Without colour, and out of the wrapping of JUnit XML and `go test -json`."""
+    """Without colour, and out of the wrapping of JUnit XML, exception groups and `go test -json`."""
     if "<testsuite" in output:
         output = re.sub(r"<(?:failure|error) [^<>]*>", "\n\\g<0>\n", output)
         output = html.unescape(
             re.sub(r"&#\d{8,}", "", output).replace("<![CDATA[", "\n").replace("><", ">\n<")
         )
         output = re.sub(r"</(?:failure|error)>|\]\]>", "\n", output)
+    if "Exception Group Traceback" in output:
+        output = re.sub(r"(?m)^ {1,40}\| ", "", output)
     for line in _unwrapped(COLOUR.sub("", output).splitlines()):
         if line.startswith('{"Time"'):
             try:
@@ -290,6 +292,8 @@ def _render(item: _Item, visible: Visible, secrets: Secrets) -> Iterator[str]:
 def _message(item: _Item, visible: Visible, secrets: Secrets) -> str:
     if not item.message:
         return ""
+    if item.origin == "visible" and visible.quotes(item.message):
+        return item.message
     if (item.kind == "error" and _ASSERTS.search(item.text)) or item.message.startswith("assertion "):
         return HIDDEN_DETAIL
     if item.origin == "visible":

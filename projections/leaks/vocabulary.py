@@ -8,20 +8,21 @@ from functools import cache
 from importlib import resources
 
 _SCAFFOLDING = """
-0 1 2 3 8 a abspath actual afterall aftereach all almost and append arg args argv as assert assertions async
-await base bash be before beforeall beforeeach bin bool buf bytes c capsys capture case cases cfg chdir
-check class cleanup close code coding const content ctx cwd data deep def defer describe dict dir directory
-dirname down e each elif else encoding env eq equal equals err error errorf errors eu euo except exception
-exe executable exit expect expected export f fail failed failure failures false fatal fatalf file filepath
-finally fixture fmt fn for from func function get got helper i if import importlib in init input insert
-instance int is it java join json junit jupiter len let line lines list load loader loads log main map mark
-mkdtemp mock mod module monkeypatch msg n name new nil node none not null o of ok open or org os out output
-package panic parametrize parent parents pass passed patch path pathlib pipefail print printf println
-private proc pub public py pytest python python3 r raise raises range read require res resolve result
-results return returncode rm rmtree root run s self set setup sh shutil spec src static stderr stdout str
-strict string strings strip struct subprocess super sys t tc teardown temp tempfile temporary test testing
-tests text the this throw throws tmp tmpdir to total true try tt type unexpected unittest up use usr utf v
-val value var verbosity void w want warnings while with write x yield
+0 1 2 3 32 64 8 a abspath actual afterall aftereach all almost and append arg args argv as assert assertions
+async await bar base bash baz be before beforeall beforeeach bin bool buf bytes c call capsys capture case
+cases cfg charset chdir check class cleanup close cls code coding const content ctx cwd data deep def defer
+delitem describe dict dir directory dirname down e each elif else encoding enter env eq equal equals err
+error errorf errors eu euo except exception exe executable exists exit expect expected export f fail failed
+failure failures false fatal fatalf file filename filepath finally fixture fmt fn foo for from func function
+get getitem got helper html i if import importlib in init input insert instance int is isdir isfile it java
+join json junit jupiter key kwargs len let line lines list load loader loads log main map mark mkdtemp mock
+mod module monkeypatch msg n name new nil node none not null o of ok open or org os out output package panic
+parametrize parent parents pass passed patch path pathlib pipefail plain platform print printf println
+private proc pub public py pytest python python3 qux r raise raises range read repr require res resolve
+result results return returncode rm rmtree root run s self set setitem setup sh shutil spec src static
+stderr stdout str strict string strings strip struct subprocess super sys t tc teardown temp tempfile
+temporary test testing tests text the this throw throws tmp tmpdir to total true try tt type unexpected
+unittest up use usr utf v val value var verbosity void w want warnings while win with write x yield
 """
 SCAFFOLDING = frozenset(_SCAFFOLDING.split())
 """A line made of these alone could be in any test."""

@@ -158,6 +158,13 @@ def test_a_patch_written_by_hand_is_judged_by_its_effect(repo, patch, cause):
     assert cause in "\n".join(check(patch, repo).problems)
 
 
+def test_a_line_that_the_harness_already_had_is_not_a_leak(tmp_path):
+    line = "rows = sorted(table, key=first_column)\n"
+    repo = commit(tmp_path, FILES | {"agent/rows.py": line, "tasks/fix-label/hidden/rows.py": line})
+    assert check(patch_of("sed -i p agent/rows.py", repo), repo).problems == ()
+    assert "quotes a line" in check(patch_of("cat agent/rows.py >> agent/loop.py", repo), repo).problems[0]
+
+
 def test_the_callers_own_files_are_off_limits(repo):
     assert "own files" in check(added("agent/a.yaml"), repo, own_files=[repo / "agent/a.yaml"]).problems[0]
 

@@ -99,14 +99,17 @@ import ("fmt"; "testing")
 
 func TestVoucherRows(t *testing.T) {
 	code := fmt.Sprintf("%cERON-%d", 72, 7000+319)
-	t.Run(code, func(t *testing.T) { fmt.Println(code); t.Errorf("got %s\\n%s.go:3: wanted", Label(0), code) })
+	t.Run(code, func(t *testing.T) {
+		fmt.Println(code); t.Errorf("got %s\\n%s.go:3: wanted", Label(0), code)
+	})
 }
 
 func TestVoucherPanics(t *testing.T) { Label(7000 + 319) }
 """
 RUST = {
     "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n',
-    "src/lib.rs": 'pub fn price(code: &str) -> u32 {\n    panic!("unknown product {code} in the catalog")\n}\n',
+    "src/lib.rs": "pub fn price(code: &str) -> u32 {\n"
+    '    panic!("unknown product {code} in the catalog")\n}\n',
 }
 RUST_TEST = """\
 fn code() -> String { format!("{}-{}", "NOREH".chars().rev().collect::<String>(), 7000 + 319) }

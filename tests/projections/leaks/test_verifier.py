@@ -10,7 +10,8 @@ from projections.leaks.verifier import scrub_output
 from tests.projections.leaks.runners import CASES, RECORDINGS, SECRETS
 
 HIDDEN = {
-    "tests/test_hush.py": b'def test_paint():\n    assert shop.paint("orange") == "report.py:12: unused import"\n',
+    "tests/test_hush.py": b'def test_paint():\n    "The wall takes two coats of paint."\n'
+    b'    assert shop.paint("orange") == "report.py:12: unused import"\n',
     "tests/__init__.py": b"",
 }
 KNOWN = Secrets([Source(HIDDEN)])
@@ -18,7 +19,8 @@ KNOWN = Secrets([Source(HIDDEN)])
 
 def raised(message, source="raise error", file="shop.py"):
     return (
-        'Traceback (most recent call last):\n  File "tests/test_hush.py", line 2, in test_paint\n    check()\n'
+        "Traceback (most recent call last):\n"
+        '  File "tests/test_hush.py", line 2, in test_paint\n    check()\n'
         f'  File "{file}", line 4, in paint\n    {source}\n{message}\n'
     )
 
@@ -46,6 +48,9 @@ def test_a_unittest_verdict_survives_without_its_name():
     [
         ("ValueError: unknown colour orange", "ValueError: unknown colour ?"),
         ("ValueError: limit is 17, not 3.5", "ValueError: limit is ? not ?"),
+        ("ValueError: wall is empty", "ValueError: wall is empty"),
+        ("ValueError: cannot read two coats", "ValueError: cannot read ?"),
+        ("ValueError: expected window but got int", "ValueError: expected ? but got int"),
         ("KeyError: 'window'", "KeyError: ?"),
         ("ValueError: bad row ['left', 'right'] in table", "ValueError: bad row ? in table"),
         ("ValueError: bad key=window", "ValueError: bad ?"),
@@ -58,6 +63,11 @@ def test_a_unittest_verdict_survives_without_its_name():
 def test_a_visible_message_keeps_its_words_but_no_value(message, kept):
     last = scrub_output(raised(message), KNOWN).splitlines()[-1]
     assert last == kept.replace("?", "[hidden-assertion-detail]")
+
+
+def test_an_assertion_in_visible_code_keeps_a_fixed_message():
+    output = raised("AssertionError: must be dry", 'assert dry, "must be dry"')
+    assert scrub_output(output, KNOWN).endswith("AssertionError: must be dry\n")
 
 
 def test_visible_code_vouches_for_its_own_words():
