@@ -1,5 +1,6 @@
 """OpenAI Chat Completions, with the spellings of cache counts that compatible servers use."""
 
+import json
 from collections.abc import Iterator
 
 from commands.run.gateway import wire
@@ -24,12 +25,14 @@ def read_event(answer: Answer, event: Json) -> None:
     _read(answer, event, "delta")
 
 
-def asking_for_usage(request: Json) -> Json | None:
-    """The request with usage asked for, if it is a stream that would end without counts."""
+def asking_for_usage(request: Json, body: bytes) -> bytes | None:
+    """The body with usage asked for, if it is a stream that would end without counts."""
     options = mapping(request.get("stream_options"))
     if not request.get("stream") or options.get("include_usage") is True:
         return None
-    return request | {"stream_options": options | {"include_usage": True}}
+    if "stream_options" not in request and body.startswith(b'{"'):
+        return b'{"stream_options":{"include_usage":true},' + body[1:]  # a long history is slow to encode
+    return json.dumps(request | {"stream_options": options | {"include_usage": True}}).encode()
 
 
 def is_usage_alone(event: Json) -> bool:

@@ -1,6 +1,5 @@
 """Carrying one request to the upstream and its answer back, reading the answer as it passes."""
 
-import json
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -50,11 +49,11 @@ class Relay:
 
     async def metered(self, body: bytes, ticket: Ticket, settle: Callable[[], None]) -> web.StreamResponse:
         """Fills in the ticket. For a stream it calls `settle` before the client sees the last event."""
-        asking = chat.asking_for_usage(ticket.request) if ticket.dialect is chat else None
+        asking = chat.asking_for_usage(ticket.request, body) if ticket.dialect is chat else None
         try:
             if asking:
                 self._hide_usage = True
-                response = await self._exchange(json.dumps(asking).encode(), ticket, settle)
+                response = await self._exchange(asking, ticket, settle)
                 if not _refuses_usage(response):
                     return response
                 self._hide_usage = False
@@ -128,6 +127,7 @@ class Relay:
                 await pass_on(splitter.feed(chunk))
                 _check_size(splitter.rest)
             await pass_on([bytes(splitter.rest)])
+            ticket.answer.ended |= ticket.answer.output is not None  # not every server sends a last event
         except _BROKEN as error:
             if not ticket.settled:
                 self._fault = self._describe(error)

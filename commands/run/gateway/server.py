@@ -74,6 +74,8 @@ class Server:
     async def stop(self) -> None:
         await asyncio.gather(*(self.revoke(holder.issued) for holder in self._holders.values()))
         await self._resources.aclose()
+        # A thread may be waiting for a revocation that began before this.
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)
 
     async def honor(self, issued: Pass) -> None:
         self._holders[issued.key] = _Holder(issued)

@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import tempfile
 import threading
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -36,6 +36,7 @@ class Gateway:
         self.upstream = Upstream(model)
         self.patience = patience
         self._grace = grace
+        self._closing = threading.Lock()
 
     def __enter__(self) -> Self:
         from commands.run.gateway.server import Server
@@ -60,19 +61,27 @@ class Gateway:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._resources.close()
+        """Passes that are still out, as after an interrupt, are revoked and their calls settled."""
+        with self._closing:
+            self._resources.close()
 
     @contextmanager
     def admit(self, account: Account) -> Iterator[Pass]:
         """A key for one run. On leaving, the key is dead and every admitted call has been settled."""
         issued = Pass(account, self.port)
-        self._wait(self._server.honor(issued))
+        self._unless_closed(lambda: self._server.honor(issued))
         try:
             yield issued
         finally:
-            if not self._loop.is_closed():
-                self._wait(self._server.revoke(issued))
+            self._unless_closed(lambda: self._server.revoke(issued))
             issued.close()
+
+    def _unless_closed(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        with self._closing:
+            if self._loop.is_closed():
+                return
+            started = asyncio.run_coroutine_threadsafe(work(), self._loop)
+        started.result()
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()

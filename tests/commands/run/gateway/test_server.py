@@ -3,6 +3,7 @@
 import gzip
 import json
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -105,6 +106,28 @@ def test_calls_are_in_flight_together():
         rig.server.release.set()
         assert {reply.result().status for reply in replies} == {200}
     assert [call.cost for call in rig.books.calls] == [600] * 120
+
+
+@pytest.mark.parametrize("leaves_first", [False, True])
+def test_closing_under_a_run_in_another_thread_settles_its_call_and_holds_nobody_up(leaves_first):
+    books, leave = Books(), threading.Event()
+
+    def run(rig):
+        with rig.gateway.admit(books) as issued:
+            connection = rig.send(headers={"Authorization": f"Bearer {issued.key}"})
+            leave.wait(20)
+        connection.close()
+
+    with ThreadPoolExecutor() as pool:
+        with rigged([Say(delay=60)], grace=0.2) as rig:
+            running = pool.submit(run, rig)
+            eventually(lambda: rig.server.requests)
+            if leaves_first:
+                leave.set()
+                time.sleep(0.02)
+        leave.set()
+        running.result(20)
+    assert [call.estimated for call in books.calls] == [True]
 
 
 def test_an_account_that_fails_stops_the_spending_and_its_error_is_raised():

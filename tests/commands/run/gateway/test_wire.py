@@ -66,9 +66,9 @@ def test_later_counts_in_a_messages_stream_replace_earlier_ones():
     assert (answer.input, answer.cached, answer.output) == (75, 5, 9)
 
 
-KEYS = """type usage choices delta message content content_block tool_calls function index output item response
-input messages role user tool tool_use message_start message_delta content_block_delta response.completed
-input_tokens output_tokens prompt_tokens total_tokens cache_read_input_tokens text"""
+KEYS = """type usage choices delta message content content_block tool_calls function index output item
+response input messages role user tool tool_use message_start message_delta content_block_delta
+response.completed input_tokens output_tokens prompt_tokens total_tokens cache_read_input_tokens text"""
 WORDS = st.sampled_from(KEYS.split())
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | WORDS
 VALUES = st.recursive(LEAVES, lambda v: st.lists(v, max_size=2) | st.dictionaries(WORDS, v), max_leaves=6)
