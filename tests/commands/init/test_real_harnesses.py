@@ -1,0 +1,97 @@
+"""The presets with the real agents: in the sandbox, through the gateway, against a scripted model.
+
+Each variable names the folder that holds the agent's program. CI sets LAB_MINI_SWE_AGENT. The other two
+agents are large downloads, so their cases exist only where LAB_CLAUDE_CODE or LAB_CODEX is set.
+"""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from commands import ingest
+from commands.git import git
+from commands.init.presets import PRESETS
+from ledger.events.runs import CallCharged, TrialFinished
+from tests.model_server import ModelServer, Say
+
+KEY = "sk-test-0123456789abcdef"
+STEPS = ["cat cart.py", r"sed -i 's/\btotal\b/amount_due/' cart.py"]
+SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+
+# Preset -> its variable, its shell tool and that tool's argument, and how a candidate's requests differ.
+AGENTS = {
+    "mini-swe-agent": ("LAB_MINI_SWE_AGENT", "bash", "command", b"Join commands into one call"),
+    "claude-code": ("LAB_CLAUDE_CODE", "Bash", "command", b'"effort":"low"'),
+    "codex": ("LAB_CODEX", "exec_command", "cmd", b'"effort":"low"'),
+}
+CASES = [name for name in AGENTS if name == "mini-swe-agent" or os.environ.get(AGENTS[name][0])]
+
+
+def model_for(harness):
+    """It takes a step less for the candidate, so the arms differ only if the setting reached the agent."""
+    _, tool, argument, sign = AGENTS[harness]
+
+    def reply(request):
+        steps = [" && ".join(STEPS)] if sign in request.data else STEPS
+        steps = [*steps, SUBMIT] if harness == "mini-swe-agent" else steps
+        tools = [(tool, {argument: step}) for step in steps[request.turn : request.turn + 1]]
+        return Say("Renaming.", tools, input=1000 + 100 * request.turn, cached=400, output=30)
+
+    return reply
+
+
+@pytest.mark.parametrize("harness", CASES)
+def test_a_real_agent_runs_the_example_experiment_to_a_verdict(harness, cli, ledger, tmp_path, monkeypatch):
+    programs = os.environ.get(AGENTS[harness][0]) or pytest.skip(f"{AGENTS[harness][0]} is not set")
+    assert shutil.which(PRESETS[harness].program, path=programs)
+    monkeypatch.setenv("PATH", f"{programs}{os.pathsep}{os.environ['PATH']}")
+    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.setenv(variable, KEY)
+    cli("init", "--harness", harness)
+    shutil.rmtree(tmp_path / "tasks/rename-greeting")  # each start of an agent takes seconds
+    git(tmp_path, "init")
+    git(tmp_path, "commit", "--allow-empty", "-m", "Start")
+
+    with ModelServer(model_for(harness), key=KEY) as server:
+        project = tmp_path / "lab.yaml"
+        text = re.sub(r"upstream: \S+", f"upstream: {server.url}", project.read_text())
+        assert server.url in text
+        project.write_text(text if "\nsandbox:" in text else f"{text}sandbox: required\n")
+        cli("doctor")
+        result = cli("run", "experiments/example.yaml", "--jobs", "2", "--json")
+
+    _, arm = result.json["arms"]
+    assert "warning" not in result.err
+    assert (arm["verdict"], arm["paired"]["tasks"], arm["paired"]["better"]) == ("inconclusive", 1, 1)
+    finished = [recorded.event for recorded in ledger.read_type(TrialFinished)]
+    assert len(finished) == 4
+    assert len(list(ledger.read_type(CallCharged))) == len(server.requests)
+    for event in finished:
+        outcome, [run] = event.outcome, event.outcome.runs
+        assert (run.success, outcome.exit_code, outcome.sandboxed, outcome.metered) == (True, 0, True, True)
+        assert run.figures.model_calls == (3 if run.arm == "baseline" else 2)
+        [report] = map(ledger.blob, outcome.reports)
+        counted = (run.figures.input_tokens, run.figures.cached_tokens, run.figures.output_tokens)
+        if harness == "mini-swe-agent":
+            assert by_trajectory(report) == (run.figures.model_calls, *counted)
+        (tmp_path / "report.jsonl").write_bytes(report)
+        [own] = ingest.read([tmp_path / "report.jsonl"], warn=pytest.fail).runs
+        assert (own.figures.input_tokens, own.figures.cached_tokens, own.figures.output_tokens) == counted
+
+
+def by_trajectory(report):
+    """The calls and tokens that it states, read without our reader."""
+    trajectory = json.loads(report)
+    stats = trajectory["info"]["model_stats"]
+    usages = [
+        said["extra"]["response"]["usage"] for said in trajectory["messages"] if said["role"] == "assistant"
+    ]
+    return (
+        stats["api_calls"],
+        sum(usage["prompt_tokens"] for usage in usages),
+        sum(usage["prompt_tokens_details"]["cached_tokens"] for usage in usages),
+        sum(usage["completion_tokens"] for usage in usages),
+    )
