@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from commands.guards.applied import Change, Scratch, Version
+from commands.guards.applied import Change, Scratch
 from commands.guards.globs import covers, matches
 from commands.inputs import project as project_file
 from commands.inputs import tasks as task_file
@@ -44,11 +44,6 @@ class Places:
         own = (path for path in own_files if not repo.is_relative_to(path))
         self._own = [*self._named_in_project(), *self._spellings(own)]
         self._tasks = list(self._spellings(_task_paths(project, tasks)))
-        self._tasks += [
-            self._absolute(path).removesuffix(task_file.NAME)
-            for path in scratch.base
-            if path.endswith(f"/{task_file.NAME}")
-        ]
         self._folded = {part.casefold(): part for path in scratch.base for part in _with_parents(path)}
         guarded = {self.locate(file) for file in patches.protect_functions}
         self._modules = {
@@ -69,12 +64,12 @@ class Places:
     def _off_limits(self, path: str) -> str | None:
         name, place = PurePosixPath(path).name.casefold(), self._absolute(path)
         existing = self._scratch.base.get(path)
-        if name == task_file.NAME or any(covers(folder, place) for folder in self._tasks):
+        if any(covers(folder, place) for folder in self._tasks) or self._is_in_task(path):
             return "it belongs to the tasks and their graders, which a patch may not change"
         if (
             name == project_file.NAME
             or any(covers(own, place) for own in self._own)
-            or self._is_experiment(existing)
+            or (path.endswith((".yaml", ".yml")) and self._has_keys(path, b"hypothesis", b"arms"))
         ):
             return "it is one of the lab's own files, which a patch may not change"
         if self._is_protected(path):
@@ -114,11 +109,14 @@ class Places:
     def _is_protected(self, path: str) -> bool:
         return any(covers(glob, self._absolute(path)) for glob in self._protect)
 
-    def _is_experiment(self, file: Version | None) -> bool:
-        if not file or not file.path.endswith((".yaml", ".yml")):
-            return False
-        data = self._scratch.read(file)
-        return all(re.search(rb"\b%s\"?:" % key, data) for key in (b"hypothesis", b"arms"))
+    def _is_in_task(self, path: str) -> bool:
+        """Of a task that nobody named. A harness may have a `task.yaml` of another kind."""
+        files = (f"{folder}/{task_file.NAME}" for folder in _with_parents(path)[:-1])
+        return any(self._has_keys(file, b"prompt", b"verify") for file in files)
+
+    def _has_keys(self, path: str, *keys: bytes) -> bool:
+        data = self._scratch.read(self._scratch.base.get(path))
+        return all(re.search(rb"\b%s\"?:" % key, data) for key in keys)
 
     def _is_security_test(self, path: str) -> bool:
         named = re.findall(r"[\w./-]+", self._project.value.harness.security_tests or "")

@@ -32,6 +32,8 @@ _LONE_FIGURE = re.compile(
     r"|\d tests\b",
     re.IGNORECASE,
 )
+_NUMBERED = re.compile(r"(?<!\d )\b(?:case|check|test|item|row|input|value|for|with) #?\d+", re.IGNORECASE)
+"""`case 7 failed` names a case, perhaps by its input, and counts nothing."""
 _DURATION = re.compile(r"\b\d{1,6}(?:\.\d{1,9})? ?(?:m?s|sec|seconds)\b|\(\d:\d\d:\d\d\)")
 _CONNECTIVES = re.compile(
     rf"\b(?:{_THINGS}|{_OUTCOMES}|ok|fail|pass|result|results|summary|finished|in|of|and|there|was|were"
@@ -89,6 +91,7 @@ def _counts(line: str, hidden_numbers: Set[str]) -> str | None:
         r"(?:FAIL|FAILED|ERROR|[Ee]rror|[Ff]ail(?:ure)?|[Tt]otal|[Cc]ase|[Tt]est|[Cc]heck)\W+\d+\W*", line
     ):
         return None  # a bare number after a label is as likely a value
+    line = _NUMBERED.sub("?", line)
     tallies = _TALLY.findall(line)
     rest = re.sub(r"(?<=\0) \(\d{1,5}\)$", "", _TALLY.sub("\0", line))
     figures = _FIGURE.findall(rest)
@@ -101,7 +104,8 @@ def _counts(line: str, hidden_numbers: Set[str]) -> str | None:
     before, _, after = line.partition(tallies[-1]) if tallies else (line, "", "")
     if _COMPARES.search(before + re.split(r"[,;:(]", after)[0]):
         return None
-    return ", ".join([*tallies, *(figures if len(figures) > 1 else ())]) or None
+    found = [*tallies, *(figures if len(figures) > 1 else ())]
+    return ", ".join(each for each in found if not re.search(r"\d{4}", each)) or None
 
 
 def _xml_counts(line: str) -> str | None:

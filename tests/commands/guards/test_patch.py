@@ -30,6 +30,7 @@ FILES = {
     "agent/signers": "reviewer\n",
     "agent/security.sh": "true\n",
     "agent/test_loop.py": "def test_turns(): pass\n",
+    "agent/task.yaml": "template: Do this.\n",
     "agent/trial.yaml": "hypothesis: x\narms: []\n",
     "agent/bench/other/task.yaml": "prompt: a\nverify: b\n",
     "tasks/fix-label/task.yaml": "prompt: Mend label().\nverify: pytest\n",

@@ -104,6 +104,8 @@ def test_another_package_is_not_hidden_for_having_an_init_file():
         'got "3 failed", want "4821 failed"',
         "-4821 passed",
         "took 4821s",
+        "case 4821 failed",
+        "order 4821 failed",
         "FAILED 4821",
         "check 1 failed: 4821",
         "1 failed, wanted 4821ms",
