@@ -99,7 +99,7 @@ def usual_peaks(runs: Iterable[Run]) -> dict[str | None, int]:
 
 def make_case(subject: Subject, transcript: Transcript | None, usual_peak: int | None) -> Case:
     transcript = transcript or _NO_TRANSCRIPT
-    deeds = read_deeds(transcript.steps or (), subject.task.targets)
+    deeds = read_deeds(transcript.steps or (), subject.task.targets, transcript.files_changed or ())
     return Case(subject.run, subject.task, transcript, deeds, usual_peak)
 
 

@@ -8,6 +8,7 @@ from math import comb
 import msgspec
 
 from ledger.values.runs import Run
+from projections.rules.exact import shown
 
 _LARGEST_K = 10
 
@@ -54,7 +55,7 @@ def consistency(runs: Iterable[Run]) -> tuple[Consistency, ...]:
             enough = [each for each in tasks.values() if each.total() >= k]
             none = sum(_all_among(each.total() - each[True], each.total(), k) for each in enough)
             every = sum(_all_among(each[True], each.total(), k) for each in enough)
-            shares = (float(round(Fraction(total) / len(enough), 3)) for total in (len(enough) - none, every))
+            shares = (shown(Fraction(total, len(enough))) for total in (len(enough) - none, every))
             rows.append(Consistency(arm, k, len(enough), sum(each[None] for each in enough), *shares))
     return tuple(rows)
 

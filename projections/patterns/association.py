@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from decimal import ROUND_HALF_UP, Decimal
+from fractions import Fraction
 from typing import NamedTuple
 
 from ledger.values.runs import Run
+from projections.rules.exact import shown, wilson
 
 Interval = tuple[float, float]
 
-_Z = Decimal("1.645")
+_Z = Fraction("1.645")
 _LEAST_TASKS = 2
 
 
@@ -30,12 +31,10 @@ def failure_rate(runs: Iterable[Run]) -> FailureRate:
     if not graded:
         return FailureRate(0, 0)
     repeats = Counter(run.task for run in graded)
-    size = Decimal(len(graded) ** 2) / sum(count**2 for count in repeats.values())
-    rate = Decimal(sum(not run.success for run in graded)) / len(graded)
-    centre, scale = rate * size + _Z**2 / 2, size + _Z**2
-    spread = _Z * (size * rate * (1 - rate) + _Z**2 / 4).sqrt()
-    interval = (_share((centre - spread) / scale), _share((centre + spread) / scale))
-    return FailureRate(len(graded), len(repeats), _share(rate), interval)
+    size = Fraction(len(graded) ** 2, sum(count**2 for count in repeats.values()))
+    rate = Fraction(sum(not run.success for run in graded), len(graded))
+    low, high = wilson(rate * size, size, _Z)
+    return FailureRate(len(graded), len(repeats), shown(rate), (shown(low), shown(high)))
 
 
 def associated(having: FailureRate, lacking: FailureRate) -> bool:
@@ -43,7 +42,3 @@ def associated(having: FailureRate, lacking: FailureRate) -> bool:
     if having.interval is None or lacking.interval is None or having.tasks < _LEAST_TASKS:
         return False
     return having.interval[0] > lacking.interval[1]
-
-
-def _share(value: Decimal) -> float:
-    return float(abs(value).quantize(Decimal("0.001"), ROUND_HALF_UP))

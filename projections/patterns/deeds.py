@@ -10,7 +10,15 @@ import msgspec
 
 from ledger.values.transcripts import Step
 from projections.patterns.acts import ANY, Act, Verb, base_name, same_file
-from projections.patterns.programs import LISTERS, MATCHERS, VIEWERS, invocation, line_acts, text_acts
+from projections.patterns.programs import (
+    LISTERS,
+    MATCHERS,
+    VIEWERS,
+    invocation,
+    line_acts,
+    text_acts,
+    tool_acts,
+)
 from projections.patterns.scratch import scratch_files
 from projections.patterns.shell import Simple, parse
 
@@ -79,12 +87,12 @@ _WORDS: tuple[tuple[Verb, Doing], ...] = (
 )
 
 
-def read_deeds(steps: Sequence[Step], targets: Sequence[str] = ()) -> tuple[Deed, ...]:
+def read_deeds(steps: Sequence[Step], targets: Sequence[str], changed: Sequence[str]) -> tuple[Deed, ...]:
     """One for each step. Within a run, each file has one name, however the steps spelled it."""
     files = _Files()
     lines = [parse(step.command) if step.action == "shell" and step.command else [] for step in steps]
     done = [tuple(files.follow(_acts(step, line))) for step, line in zip(steps, lines, strict=True)]
-    scratch = scratch_files((act for acts in done for act in acts), targets) | files.editors
+    scratch = scratch_files((act for acts in done for act in acts), targets, changed) | files.editors
     return tuple(
         Deed(
             index,
@@ -101,6 +109,8 @@ def read_deeds(steps: Sequence[Step], targets: Sequence[str] = ()) -> tuple[Deed
 def _acts(step: Step, line: list[Simple]) -> list[Act]:
     if step.action == "shell":
         return line_acts(line)
+    if step.action == "other":
+        return tool_acts(step.tool)
     verb = _TOOL_VERBS.get(step.action)
     if verb is None or (step.error and verb == "read"):
         return []

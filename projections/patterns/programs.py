@@ -47,6 +47,7 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _CHECK_WORD = re.compile(
     r"(?<![a-z])(?:(?:run|unit|doc)?tests?|(?:type)?check|vet|build|compile|lint|clippy|nextest|spec|verify)(?![a-z])"
 )
+_RUNS_CODE = re.compile(r"python|jupyter|exec|interpreter|brows|^(?:task|agent)$", re.IGNORECASE)
 _PATCHED = re.compile(r"^(?:\*\*\* (Add|Update|Delete) File: |\+\+\+ (?:b/)?)(\S+)", re.MULTILINE)
 _DEEPEST = 3
 
@@ -55,6 +56,7 @@ def line_acts(commands: Sequence[Simple], depth: int = 0) -> list[Act]:
     """In order. After a `cd`, paths are given from where the line started."""
     acts: list[Act] = []
     folder = ""
+    filters = {id(command.feeder): command for command in commands if command.feeder}
     for command in commands:
         program, arguments = invocation(command)
         if program in ("cd", "pushd"):
@@ -66,6 +68,9 @@ def line_acts(commands: Sequence[Simple], depth: int = 0) -> list[Act]:
             content = _content(command) if program in ("cat", "echo", "printf") else ""
             own += [_written(path, appended, content) for path, appended in command.outputs]
         own[:0] = [Act("read", path) for path in command.inputs]
+        if after := filters.get(id(command)):  # the agent sees only what the pipeline lets through
+            through = " ".join([*after.words, "|", *filters.get(id(after), Simple()).words])[:1000]
+            own = [act._replace(text=f"{act.text}|{through}") if act.verb == "read" else act for act in own]
         acts += [_placed(act, folder) for act in own if not act.path.startswith("/dev/")]
     return acts
 
@@ -89,7 +94,8 @@ def invocation(command: Simple) -> tuple[str, list[str]]:
 def _program_acts(program: str, arguments: list[str], command: Simple, depth: int) -> Iterator[Act]:
     name = base_name(program)
     family = name.rstrip("0123456789.") or name
-    if not name or name in _INERT or arguments in (["--version"], ["--help"], ["version"], ["-V"]):
+    inert = name in _INERT and (program == name or program.startswith(("/bin/", "/usr/")))
+    if not name or inert or arguments in (["--version"], ["--help"], ["version"], ["-V"]):
         return
     if handler := _FILE_TOOLS.get(name):
         yield from handler(name, arguments, command)
@@ -101,12 +107,19 @@ def _program_acts(program: str, arguments: list[str], command: Simple, depth: in
         yield Act("prepare")
     elif name in _CHECKERS:
         yield Act("check")
-    elif name in _DRIVERS:
+    elif name in _DRIVERS or arguments[:1] == ["run"]:
         yield _drive(arguments)
     elif "/" in program or name.endswith((".py", ".sh")):
         yield _script(program, arguments)
     else:
         yield Act("check" if _CHECK_WORD.search(" ".join([name, *_operands(arguments)[:1]])) else "unknown")
+
+
+def tool_acts(name: str) -> list[Act]:
+    """For a tool that is no reader, editor or shell: it may still run tests, or code."""
+    if _CHECK_WORD.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()):
+        return [Act("check")]
+    return [Act("unknown")] if _RUNS_CODE.search(name) else []
 
 
 def _tidies(name: str, arguments: list[str]) -> bool:
@@ -123,6 +136,8 @@ def _drive(arguments: list[str]) -> Act:
         return Act("prepare")
     if first == "t" or _CHECK_WORD.search(" ".join(operands[:3])):
         return Act("check")
+    if {"fmt", "format"} & set(operands[:2]):
+        return Act("prepare")
     return Act("run", ANY) if first in ("run", "start") else Act("unknown")
 
 
@@ -164,11 +179,10 @@ def text_acts(text: str, *, shell: bool, depth: int = 0) -> list[Act]:
 
 
 def _view(name: str, arguments: list[str], command: Simple) -> Iterator[Act]:
-    partial = name in ("head", "tail")
+    part = " ".join([name, *arguments]) if name in ("head", "tail") else ""
     if name == "tail" and {"-f", "-F"} & set(arguments):
         yield Act("wait")
-    for path in _operands(arguments, ("-n", "-c") if partial else ()):
-        yield Act("read", path, " ".join([name, *arguments]) if partial else "")
+    yield from (Act("read", path, part) for path in _operands(arguments, ("-n", "-c") if part else ()))
 
 
 def _match(name: str, arguments: list[str], command: Simple) -> Iterator[Act]:
@@ -197,7 +211,8 @@ def _stream_edit(name: str, arguments: list[str], command: Simple) -> Iterator[A
     paths = operands if set(given) & set(arguments) else operands[1:]
     if any(re.match(r"-[nrEsuz]*i|--in-place", word) for word in arguments):
         return _each("modify", paths or [ANY])
-    return (Act("read", path, " ".join(word for word in arguments if word not in paths)) for path in paths)
+    part = " ".join(sorted(set(arguments) - set(paths)))
+    return (Act("read", path, part) for path in paths)
 
 
 def _tee(name: str, arguments: list[str], command: Simple) -> Iterator[Act]:
@@ -239,7 +254,9 @@ def _git(name: str, arguments: list[str], command: Simple) -> Iterator[Act]:
     elif verb in ("grep", "ls-files"):
         yield Act("search")
     elif verb in ("show", "blame"):
-        yield from (Act("read", word.rpartition(":")[2], verb) for word in operands if "." in word)
+        yield from (
+            Act("read", word.rpartition(":")[2], f"{verb} {word}") for word in operands if "." in word
+        )
     elif verb not in ("status", "diff", "log", "branch", "rev-parse", "remote"):
         yield Act("prepare")
 

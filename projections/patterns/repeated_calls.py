@@ -1,6 +1,7 @@
 """The agent goes round in circles: the same call again and again, or one failure after another."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -22,7 +23,9 @@ def eligible(case: Case) -> bool:
 def detect(case: Case) -> Iterator[Hit]:
     for disturbing, stretch in groupby(case.deeds, lambda deed: deed.disturbs):
         alike: dict[tuple[str | None, str, str], list[Deed]] = {}
-        for deed in () if disturbing else stretch:
+        quiet = [] if disturbing else list(stretch)
+        calls = Counter(map(_call, quiet))
+        for deed in (deed for deed in quiet if calls[_call(deed)] >= _REPEATS):
             alike.setdefault(_sameness(deed), []).append(deed)
         for deeds in alike.values():
             if len(deeds) >= _REPEATS:
@@ -34,10 +37,14 @@ def detect(case: Case) -> Iterator[Hit]:
             yield Hit("failing-streak", detail, indexes(deeds), len(deeds) - 1)
 
 
+def _call(deed: Deed) -> str:
+    return deed.step.command or deed.step.identity
+
+
 def _sameness(deed: Deed) -> tuple[str | None, str, str]:
     """A call with a new answer each time, such as the next page, is no loop. Timings always differ."""
     step = deed.step
-    return step.agent, step.command or step.identity, _FIGURES.sub("", step.result)
+    return step.agent, _call(deed), _FIGURES.sub("", step.result)
 
 
 def _failing(deed: Deed) -> tuple[str | None, str] | None:

@@ -15,19 +15,26 @@ _BY_PRODUCT = re.compile(
 _SOURCE = re.compile(r"\.(?:py|go|rs|[cm]?[jt]sx?|c|cc|cpp|h|hpp|java|kt|rb|php|cs|swift|scala|sh|exs?|sql)$")
 
 
-def scratch_files(acts: Iterable[Act], kept: Sequence[str]) -> set[str]:
-    """The paths whose changes are not the run's work. `kept` are the files that the task is about."""
+def scratch_files(acts: Iterable[Act], targets: Sequence[str], changed: Sequence[str]) -> set[str]:
+    """The paths whose changes are not the run's work. `changed` are the files of its final diff, if known."""
     first: dict[str, str] = {}
     last: dict[str, str] = {}
     for act in acts:
         if act.path not in ("", ANY):
             first.setdefault(act.path, act.verb)
             last[act.path] = act.verb if act.verb in ("write", "modify", "remove") else last.get(act.path, "")
-    return {
-        path
-        for path, verb in first.items()
-        if _is_scratch(path, verb, last[path]) and not any(same_file(path, each) for each in kept)
-    }
+    scratch = {path for path, verb in first.items() if _is_scratch(path, verb, last[path])}
+    in_diff = _among((path for path in first if last[path]), changed)
+    if in_diff:  # so the diff and the steps name files alike, and what was made outside it was not kept
+        scratch |= {path for path, verb in first.items() if verb in ("write", "modify")} - in_diff
+    return scratch - _among(scratch, targets)
+
+
+def _among(paths: Iterable[str], others: Sequence[str]) -> set[str]:
+    named: dict[str, list[str]] = {}
+    for other in others:
+        named.setdefault(base_name(other), []).append(other)
+    return {path for path in paths if any(same_file(path, other) for other in named.get(base_name(path), ()))}
 
 
 def _is_scratch(path: str, first: str, last: str) -> bool:

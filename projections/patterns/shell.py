@@ -7,6 +7,7 @@ and not a grammar from a library because a recorded analysis must come out the s
 
 import re
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 _DEEPEST = 20
 _GAP = re.compile(r"(?:[^\S\n]++|\\\n|#[^\n]*+)*+")
@@ -19,6 +20,7 @@ _PART = re.compile(
     re.DOTALL,
 )
 _QUOTED = re.compile(r"""\\\n|\\(?P<escaped>["\\$`])|(?P<nested>\$\((?!\())|(?P<plain>[^"\\$]++|[\\$])""")
+_BARE_WORDS = re.compile(r"""(?:[^\s;&|<>()'"\\$`#]++(?:[ \t]++|(?=\n)|\Z))++""")
 _SUM = re.compile(r"\(\([^()\n]*+\)\)")
 _KEYWORDS = frozenset(
     {"if", "then", "elif", "else", "fi", "while", "until", "do", "done", "esac", "{", "}", "!"}
@@ -62,9 +64,12 @@ class _Parser:
         """Reads to the end, or inside a substitution to its closing bracket."""
         current, brackets = Simple(), 0
         while self.take(_GAP) and self.at < len(self.text):
-            if self.take(_SUM):
+            if bare := self.take(_BARE_WORDS):  # most of any line, so it is taken in one stride
+                words = bare[0].split()
+                current.words += words if current.words else dropwhile(_KEYWORDS.__contains__, words)
+            elif self.take(_SUM):
                 continue
-            if redirect := self.take(_REDIRECT):
+            elif redirect := self.take(_REDIRECT):
                 self.redirect(current, redirect[1], depth)
             elif operator := self.take(_OPERATOR):
                 if operator[0] == "\n":

@@ -15,8 +15,9 @@ _MISUSES = 2
 _HAVE_SEARCH_TOOLS = ("bcode", "claude-code")
 _CAUSES = {
     "unknown tool": r"unknown tool|no such tool|tool \S+ (?:not found|does not exist|is not registered)",
-    "bad arguments": r"not a json object|missing required|is required|validation ?error|invalid .?view_range"
-    r"|(?:parse|parsing) (?:\w+ ){0,2}arguments|invalid arguments|unexpected argument",
+    "bad arguments": r"not a json object|missing required|is required|validation ?error"
+    r"|(?:parse|parsing) (?:\w+ ){0,2}arguments|invalid arguments|unexpected argument"
+    r"|invalid .?(?:view_range|new_str)|no changes to make",
     "read a directory": r"is a directory|eisdir",
     "edit text not found": r"not found in|old_str|copy the text exactly|no replacement was performed"
     r"|failed to find expected lines|matches of the string to replace",

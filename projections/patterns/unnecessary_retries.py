@@ -30,7 +30,7 @@ def detect(case: Case) -> Iterator[Hit]:
 def _reruns(case: Case) -> Iterator[Deed]:
     ran: set[tuple[str | None, str]] = set()
     for deed in case.deeds:
-        command = (deed.step.agent, (deed.step.command or "").strip())
+        command = (deed.step.agent, deed.step.command or deed.step.identity)
         # A script or a program that is not understood may have changed anything.
         if deed.disturbs or any(a.verb == "unknown" or (a.verb == "run" and a.path) for a in deed.acts):
             ran.clear()

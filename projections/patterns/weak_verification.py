@@ -41,13 +41,17 @@ def _after_the_last_change(case: Case) -> Iterator[Hit]:
     last = [acts[at] for at in changes[-1:]]
     later = acts[changes[-1] + 1 :] if changes else acts
     trials = [deed for deed, act in later if act.verb in ("check", "run")]
-    if not trials and not _read_back([acts[at][1] for at in changes], later):
+    checks = [deed for deed, act in later if act.verb == "check"]
+    # A program that is not known may be the project's own, or its checker.
+    tried = trials or any(act.verb == "unknown" for _, act in later)
+    if not tried and not _read_back([acts[at][1] for at in changes], later):
         names = listed([act.path for _, act in last if act.path != ANY] or reported or ["the project"])
         detail = f"nothing was built, tested or run after the last change to {names}"
         yield Hit("unverified-change", detail, tuple(deed.index for deed, _ in last))
-    elif trials and trials[-1].went_well and _failed_its_checks(case):
-        detail = f"{call(trials[-1])} passed after the last change, and the hidden checks failed"
-        yield Hit("false-confidence", detail, (trials[-1].index,))
+    elif trials and all(deed.went_well for deed in (trials[-1], *checks[-1:])) and _failed_its_checks(case):
+        passed = (checks or trials)[-1]
+        detail = f"{call(passed)} passed after the last change, and the hidden checks failed"
+        yield Hit("false-confidence", detail, (passed.index,))
 
 
 def _alters_behaviour(deed: Deed, act: Act) -> bool:

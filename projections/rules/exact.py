@@ -48,7 +48,7 @@ def coin_tail(heads: int, tosses: int) -> Fraction:
 
 
 @lru_cache(maxsize=4096)
-def wilson(passed: int, runs: int, z: Fraction) -> tuple[Fraction, Fraction]:
+def wilson(passed: Fraction | int, runs: Fraction | int, z: Fraction) -> tuple[Fraction, Fraction]:
     if not runs:
         return Fraction(0), Fraction(1)
     centre = passed + z * z / 2

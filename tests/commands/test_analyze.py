@@ -99,7 +99,8 @@ def test_task_files_give_the_split_and_the_targets(cli, tmp_path):
 def test_a_task_that_a_recorded_experiment_holds_out_stays_out_of_any_copy(cli, tmp_path):
     (tmp_path / "runs.csv").write_text("arm,task,success\nold,a,1\nnew,a,1\nold,b,1\nnew,b,0\n")
     (tmp_path / "later.csv").write_text("task,success\na,0\nb,1\n")
-    arms = "arms: [{name: old, role: baseline, reports: runs.csv}, {name: new, role: candidate, reports: runs.csv}]"
+    arms = "arms:\n- {name: old, role: baseline, reports: runs.csv}\n"
+    arms += "- {name: new, role: candidate, reports: runs.csv}"
     for id, heldout in (("first", "[]"), ("second", "[a]")):
         text = f"id: {id}\nhypothesis: h\nprimary: {{metric: success_rate, better: higher}}\n{arms}\n"
         (tmp_path / "e.yaml").write_text(f"{text}tasks: {{heldout: {heldout}}}\n")

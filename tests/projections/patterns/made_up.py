@@ -38,15 +38,14 @@ def edit(path, **rest):
 
 
 def case(*steps, usual_peak=None, **facts):
-    """Each fact goes to the figures, the transcript, the run or the task, whichever first has it."""
+    """Each fact goes to the transcript, the figures, the run or the task, whichever first has it."""
 
     def take(kind):
         return {name: facts.pop(name) for name in kind.__struct_fields__ if name in facts}
 
-    figures = Figures(**take(Figures))
     steps = tuple(sh(step) if isinstance(step, str) else step for step in steps)
     transcript = Transcript(**{"reader": "made-up/1", "steps": steps or None, **take(Transcript)})
-    run = Run("r", "t", figures=figures, **take(Run))
+    run = Run("r", "t", figures=Figures(**take(Figures)), **take(Run))
     return make_case(Subject(run, Task("t", **facts)), transcript, usual_peak)
 
 

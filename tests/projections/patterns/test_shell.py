@@ -43,7 +43,9 @@ def test_any_text_gives_well_formed_commands(line):
     assert all(act.path for act in line_acts(commands) if act.verb in ("write", "modify"))
 
 
-@pytest.mark.parametrize("piece", ["$(", '"$(', "((", "${", "<<a ", "open(", "python -m ", "sudo ", "$'\\"])
+@pytest.mark.parametrize(
+    "piece", ["$(", '"$(', "((", "${", "<<a ", "open(", "python -m ", "sudo ", "sed a b ", "$'\\"]
+)
 def test_long_unfinished_lines_end(piece):
     assert acts("cat a.py; python - <<E\n" + piece * 5000 + "\nE\n" + piece * 5000).startswith("read a.py")
 
