@@ -32,12 +32,13 @@ _ISSUED = [
         ("a JSON Web Token", rb"eyJ[\w-]{8,400}+\.eyJ[\w-]{8,8000}+\.[\w-]{8,2000}"),
     )
 ]
-_WORDS = re.compile(rb"sk(?:-[a-z]{1,14}|-[0-9]{1,6})+")
+_WORDS = re.compile(rb"sk(?!-(?:ant|proj|or|live|test)-|.*(?:key|secret))(?:-[a-z]{1,14}|-[0-9]{1,6})+")
 """Such as a task named sk-learn-pipeline-fix-12."""
 _INSIDE_A_WORD = re.compile(rb"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%3D)(?<!\\u00[0-9a-f]{2})(?<![\[;][0-9]m)")
 _PRIVATE_KEY = re.compile(
     rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\{1,4}[nr]){0,8}"
-    rb"((?:Proc-Type: 4,ENCRYPTED|DEK-Info: [\w,-]{1,80}|[A-Za-z0-9+/=]{1,4000}+"
+    rb"([A-Za-z0-9+/ ][^\"]{1,12000}?(?=-----END)"
+    rb"|(?:Proc-Type: 4,ENCRYPTED|DEK-Info: [\w,-]{1,80}|[A-Za-z0-9+/=]{1,4000}+"
     rb"|(?:\r?\n|\\{1,4}[nr/]){1,4}+(?=[A-Za-z0-9+/=])){1,500}+)"
 )
 
@@ -51,7 +52,7 @@ _ASSIGNED = (
 _NAMED = [
     re.compile(name + _ASSIGNED)
     for name in (
-        rb"key(?:(?<=apikey)|(?<=api[_-]key)|(?<=(?:access|secret|master)[_-]key)|(?<=private[_-]key))",
+        rb"key(?:(?<=apikey)|(?<=[_-]key))",
         rb"secret",
         rb"token",
         rb"passw(?:or)?d",
@@ -66,6 +67,7 @@ _IN_CONTEXT = [
     ("a password in a URL", re.compile(rb"""://[^\s:/@"'\\,]{0,100}+:([^\s/@"'\\,$<{\[]{1,200}+)@""")),
 ]
 _PLACEHOLDER = re.compile(rb"(?i)[*x.]+|none|null|true|false|empty|unset|string|(?:os\.|process\.)env.*")
+_KEY_OF = re.compile(rb"(?i)(?:api|access|secret|master|private)[_-]?$")
 _DIGIT = re.compile(rb"[0-9]")
 
 _Span = tuple[int, int, str]
@@ -120,10 +122,14 @@ def _is_secret(match: re.Match[bytes], data: bytes) -> bool:
     value, start = match["quoted"] or match["bare"], match.start()
     if _PLACEHOLDER.fullmatch(value):
         return False
-    random = len(value) >= 8 and bool(_DIGIT.search(value)) and not value.isdigit() and b" " not in value
+    random = (
+        len(value) >= _SHORTEST and bool(_DIGIT.search(value)) and not value.isdigit() and b" " not in value
+    )
+    shouted = data[start : start + 3].isupper()
+    if match[0].startswith(b"key") and not _KEY_OF.search(data[max(start - 8, 0) : start]):
+        return shouted and random and len(value) >= 16  # not a sort_key or a CACHE_KEY
     if match["sign"] == b" ":
         return random and b"--" in data[max(start - 12, 0) : start].rpartition(b" ")[2]
-    shouted = data[start : start + 3].isupper()
     if match[0].startswith(b"token") and not shouted:
         return random and len(value) >= 12
     if match["quoted"]:

@@ -48,20 +48,18 @@ def find(path: Path, spool: Spool, within: Path | None = None) -> Iterator[Input
     if patterns and not re.search(r"[*?\[]", "".join(patterns)):
         raise BadInput(f"{_shown(path, within)}: there is no such file or folder")
     real = Path(os.path.realpath(fixed))
-    if within and not real.is_relative_to(within.resolve()):
+    root = within and within.resolve()
+    if root and not real.is_relative_to(root):
         raise BadInput(f"{_shown(path, within)}: it leads out of the folder that is being read")
     matches = sorted(set(_matches(real, patterns)))
     if not matches:
         raise BadInput(f"{_shown(path, within)}: no file matches")
-    for match in matches:
-        for file in _files(match):
-            named = not patterns and file == real
-            name = _shown(fixed / file.relative_to(real), within)
-            # A link that was named keeps its own name and folder, which may tell its task.
-            place = _shown(
-                fixed.parent.resolve() / fixed.name if named else file, within and within.resolve()
-            )
-            yield from _inputs(Input(name, place, str(file), named), spool)
+    for file in dict.fromkeys(file for match in matches for file in _files(match)):
+        named = not patterns and file == real
+        # A link that was named keeps its own name and folder, which may tell its task.
+        place = fixed.parent.resolve() / fixed.name if named else file
+        name = _shown(fixed / file.relative_to(real), within)
+        yield from _inputs(Input(name, _shown(place, root), str(file), named), spool)
 
 
 def open_regular(path: str | Path) -> IO[bytes]:

@@ -21,28 +21,22 @@ _NOT_SUMMED = ("peak_prompt_tokens", "millis", "user_turns")
 _decode = msgspec.json.Decoder(Transcript).decode
 
 
-def unite(parts: Iterable[Part], *, regrade: bool, disputed: Callable[[Part], None]) -> tuple[Part, ...]:
+def unite(
+    known: Iterable[Part], new: Iterable[Part], *, regrade: bool, disputed: Callable[[Part], None]
+) -> tuple[Part, ...]:
     """Without repeats. Unless `regrade`, a verdict stands against a later one, which is `disputed`."""
-    kept: dict[tuple[str, str, str], Part] = {}
-    for part in parts:
-        key = (part.reader, part.run.id, part.piece)
-        verdict = next((each.run.success for each in kept.values() if each.run.success is not None), None)
-        if None not in (verdict, part.run.success) and verdict != part.run.success:
-            if regrade:
-                kept = {key: _regraded(each, part.run.success) for key, each in kept.items()}
-            else:
-                disputed(part)
-                continue
-        old = kept.setdefault(key, part)
-        if old is part:
+    kept = {_key(part): part for part in known}
+    for part in new:
+        verdicts = {each.run.success for each in kept.values()} - {None}
+        if regrade and part.grades:
+            kept = {key: _regraded(each, part.run.success) for key, each in kept.items()}
+        elif part.run.success is not None and verdicts - {part.run.success}:
+            disputed(part)
             continue
-        if _progress(part) > _progress(old) or (regrade and part.grades):
-            old, part = part, old
-        figures = filled(old.run.figures, part.run.figures)
-        run = _overlay(
-            [old.run, part.run], figures=figures, ending=old.run.ending, transcript=old.run.transcript
-        )
-        kept[key] = replace(old, run=run, aliases=tuple(sorted({*old.aliases, *part.aliases} - {run.id})))
+        old = kept.setdefault(_key(part), part)
+        if old is not part:
+            newer = _progress(part) > _progress(old) or (regrade and part.grades)
+            kept[_key(part)] = _completed(part, old) if newer else _completed(old, part)
     return tuple(kept.values())
 
 
@@ -77,6 +71,18 @@ def merge(
         transcript=spool.keep(pack(_overlay(transcripts))) if transcripts else None,
     )
     return IngestedRun(parts, run)
+
+
+def _key(part: Part) -> tuple[str, str, str]:
+    return part.reader, part.run.id, part.piece
+
+
+def _completed(part: Part, other: Part) -> Part:
+    """`part`, with what only the other reading of it has, as when a table is read with more columns."""
+    own = part.run
+    figures = filled(own.figures, other.run.figures)
+    run = _overlay([own, other.run], figures=figures, ending=own.ending, transcript=own.transcript)
+    return replace(part, run=run, aliases=tuple(sorted({*part.aliases, *other.aliases} - {own.id})))
 
 
 def _regraded(part: Part, success: bool | None) -> Part:
@@ -136,7 +142,8 @@ def _told(pieces: list[Part], load: Callable[[Part], Transcript | None]) -> Tran
             starts = (at + 1 for at, step in enumerate(steps) if prompt and prompt in step.arguments)
             at = len(steps) if piece.cumulative else next(starts, len(steps))
             added = more.steps or ()
-            compactions = [each + len(added) if each > at else each for each in whole.compactions]
+            shift = 0 if piece.cumulative else len(added)
+            compactions = [each + shift if each >= at else each for each in whole.compactions]
             whole = replace(
                 whole,
                 steps=(*steps[:at], *added, *steps[at:]),

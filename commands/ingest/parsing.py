@@ -28,6 +28,8 @@ _SUBFOLDERS = frozenset(
 )
 """Folders that divide a batch's files by kind."""
 _LONGEST_NAME = 300
+_HEAD = 1024
+_BINARY = bytes(8)
 
 
 class Options(msgspec.Struct, frozen=True):
@@ -101,8 +103,9 @@ def _load(file: Input, spool: int) -> bytes:
             if (size := opened.seek(0, 2)) > LARGEST_FILE:
                 raise too_large
             opened.seek(0)
-            data = opened.read(size)
-    if b"\0\0\0\0\0\0\0\0" in data[:1024]:
+            data = opened.read(min(size, _HEAD))
+            data += b"" if _BINARY in data else opened.read(size - len(data))
+    if _BINARY in data[:_HEAD]:
         raise OSError(0, f"it is not text{f'. {EXPECTED}' if file.named else ''}")
     return data
 
@@ -110,7 +113,11 @@ def _load(file: Input, spool: int) -> bytes:
 def _unrecognised(source: Source, named: bool) -> str:
     if not source.data.strip():
         reason = "it is empty"
-    elif source.flaw and (source.document is not None or not source.records):
+    elif (
+        source.flaw
+        and (source.document is not None or not source.records)
+        and (named or ".json" in source.name)
+    ):
         reason = f"it is not valid JSON: {source.flaw}"
     else:
         reason = (named and table.what_is_missing(source)) or "it is no known report or transcript"

@@ -10,6 +10,7 @@ from commands.ingest.finding import Input, PassedOver, find
 from commands.ingest.joins import join, parts_of
 from commands.ingest.merging import merge, unite
 from commands.ingest.parsing import Found, Options
+from commands.ingest.readers import readers
 from commands.ingest.readers.headers import check_columns
 from commands.ingest.spool import Spool
 from commands.ingest.workers import parse_all
@@ -46,15 +47,16 @@ def gather(
 ) -> Gathered:
     """Raises BadInput for a file named outright that cannot be read. Blobs are left in `spool`."""
     check_columns(options.columns)
+    readers()  # one that cannot be loaded is no file's fault
     gathered = Gathered()
-    files: dict[str, Input] = {}
+    files: dict[object, Input] = {}
     for each in (each for path in paths for each in find(path, spool, within)):
         if isinstance(each, PassedOver):
             gathered.passed_over.append(each)
-        elif each.named or each.place not in files:
-            files[each.place] = each
+        elif each.named or each.content not in files:
+            files[each.content] = each
     offered = [each for path in sessions for each in find(path, spool, within) if isinstance(each, Input)]
-    optional = {each.place: each for each in offered if each.place not in files}
+    optional = {each.content: each for each in offered if each.content not in files}
     found, spare = _parse(
         [*files.values(), *optional.values()], len(files), options, spool, gathered, warn, advance
     )
@@ -67,7 +69,7 @@ def gather(
     unwanted: set[int] = set()
     spare_ids = set(map(id, spare))
     for group in join([*found, *spare], warn):
-        parts = unite(parts_of(group), regrade=False, disputed=disputed.append)
+        parts = unite((), parts_of(group), regrade=False, disputed=disputed.append)
         picked = any(part.grades for part in parts) or not options.where
         if picked and not spare_ids.issuperset(map(id, group)):
             gathered.runs.append(merge(parts, spool).run)

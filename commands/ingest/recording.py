@@ -151,7 +151,7 @@ class _Plan:
             taken, old = [id], list(self.runs[id].parts)
         if taken:  # a part that another known run holds stays there
             new = [p for p in new if set(self.holders([("id", p.run.id)])) <= set(taken) or not p.grades]
-        parts = unite([*old, *new], regrade=bool(self.regrade), disputed=self.disputed.append)
+        parts = unite(old, new, regrade=bool(self.regrade), disputed=self.disputed.append)
         if len(taken) == 1 and parts == self.runs[taken[0]].parts:
             self.named[taken[0]] = None
             return

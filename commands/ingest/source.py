@@ -1,5 +1,6 @@
 """What a reader is given, and what it gives back."""
 
+import io
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -21,6 +22,8 @@ Counts = tuple[int, int, int]
 
 _LONE_SURROGATE = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 _STRUCTURE = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.DOTALL)
+_OPENING = re.compile(rb'\s*(?:[\[{]\s*$|\[[{"])')
+"""The first line of a document that is spread over several."""
 _PREAMBLE = 50
 """How many lines of other output may come before the first line of JSON."""
 
@@ -30,7 +33,7 @@ class NoRows(BadInput):
 
 
 class OnlyTotals(BadInput):
-    """The file is known, and sums up runs that are in other files. It is passed over, even if it was named."""
+    """The file is known, and sums up runs that are in other files. It is passed over, even if named."""
 
 
 @dataclass
@@ -82,30 +85,29 @@ class Source:
     def _parsed(self) -> tuple[Any, list[Object]]:
         data = self.data.strip()
         document = None
-        if data.startswith((b"{", b"[")):
+        if data.startswith((b"{", b"[")) or self.path.suffix.lower() == ".json":
             try:
                 document = loads(data)
             except ValueError as error:
                 self.flaw = str(error)
-        if document is None and (lines := self._lines()):
-            return None, lines
-        if document is None and self.flaw and (document := _closed(data)):
+        if document is None and self.flaw and data[:1] in b"{[" and (document := _closed(data)):
             self.damage = "it is cut off"
+        if document is None:
+            return None, self._lines()
         return document, [document] if isinstance(document, dict) else objects(document)
 
     def _lines(self) -> list[Object]:
         records: list[Object] = []
         bad: list[int] = []
-        for number, line in enumerate(self.data.splitlines(), 1):
-            if not records and (number > _PREAMBLE or line.strip() in (b"{", b"[")):
+        data = self.data if b"\n" in self.data else self.data.replace(b"\r", b"\n")
+        for number, line in enumerate(io.BytesIO(data), 1):
+            if not records and (number > _PREAMBLE or _OPENING.match(line)):
                 return []
-            if line.lstrip().startswith(b"{") and (records or not line.rstrip().endswith(b",")):
+            if line.lstrip().startswith(b"{"):
                 try:
                     records.append(loads(line))
                 except ValueError:
                     bad.append(number)
-            elif not records and line.startswith((b"[{", b'["')):
-                return []
         if records and bad:
             more = f", like {len(bad) - 1} more" if bad[1:] else ""
             self.damage = f"line {bad[0]} is cut off or is not JSON{more}"
@@ -165,7 +167,9 @@ def loads(data: bytes) -> Any:
     try:
         try:
             return msgspec.json.decode(data)
-        except (msgspec.DecodeError, UnicodeError):
+        except (msgspec.DecodeError, UnicodeError) as error:
+            if "trailing characters" in str(error):  # JSON Lines, which need not be parsed whole again
+                raise ValueError("more follows its first value") from None
             whole = _LONE_SURROGATE.sub(lambda m: r"\ufffd" if m[1] else m[0], data.decode(errors="replace"))
             return json.loads(whole, strict=False)
     except RecursionError:

@@ -29,7 +29,8 @@ _CLOCK = re.compile(r"(?:([0-9]{1,4}):)([0-5]?[0-9]):([0-5][0-9](?:[.,][0-9]{1,9
 def clean(cell: str) -> str:
     """Without padding, invisible characters, and the wrapping that keeps a spreadsheet from converting."""
     if not cell.isascii():
-        cell = unicodedata.normalize("NFC", re.sub("[\u200b-\u200f\u2060\ufeff]", "", cell))
+        cell = unicodedata.normalize("NFC", re.sub("[\u200b\u200e\u200f\u2060\ufeff]", "", cell))
+        cell = re.sub("[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), cell)
         cell = re.sub("[\u00a0\u2009\u202f]", " ", cell)
     cell = cell.strip()
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from commands.ingest.fields import Object, objects
+from commands.ingest.fields import Object, listed, objects, strings
 from commands.ingest.readers.cells import clean
 from commands.ingest.readers.headers import REQUIRED, layout
 from commands.ingest.source import Source
@@ -84,14 +84,17 @@ def _split(text: str, delimiter: str) -> Any:
 
 
 def _objects(source: Source) -> list[Object]:
-    """The rows of JSON Lines, of an array, or of the one array that an object wraps."""
-    if all(name in layout(list(source.top), source.columns) for name in REQUIRED):
-        lists = [
-            rows for key in ("results", "runs", "rows", "data") if (rows := objects(source.top.get(key)))
+    """The rows of JSON Lines, of an array, of an array that an object wraps, or of a data frame's columns."""
+    top = source.top
+    if (names := strings(top.get("columns"))) and isinstance(top.get("data"), list):
+        return [dict(zip(names, listed(row), strict=False)) for row in top["data"]]
+    if "task" in layout(list(top), source.columns) and all(isinstance(v, list | dict) for v in top.values()):
+        columns = {name: v if isinstance(v, dict) else dict(enumerate(v)) for name, v in top.items()}
+        return [
+            {name: cells.get(at) for name, cells in columns.items()} for at in next(iter(columns.values()))
         ]
-    else:
-        lists = [rows for value in source.top.values() if (rows := objects(value))]
-    fitting = (rows for rows in lists if "task" in layout(list(rows[0]), source.columns))
+    wrapped = (rows for value in top.values() if (rows := objects(value)))
+    fitting = (rows for rows in wrapped if set(REQUIRED) <= layout(list(rows[0]), source.columns).keys())
     return next(fitting, source.records)
 
 

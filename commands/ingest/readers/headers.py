@@ -70,5 +70,9 @@ def layout(header: Sequence[str], columns: Names) -> dict[str, list[int]]:
     return {ours: places for ours, places in found.items() if places}
 
 
+def is_vague(header: Sequence[str]) -> bool:
+    return not all(_first(header, f"{ours} {_ALIASES[ours]}") for ours in REQUIRED)
+
+
 def _first(header: Sequence[str], names: str) -> list[int]:
     return next((places[:1] for name in names.split() if (places := positions(header, name))), [])

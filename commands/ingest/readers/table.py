@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from commands.ingest.readers import cells
 from commands.ingest.readers.grid import Grid, find_grid, rows
-from commands.ingest.readers.headers import COLUMNS, REQUIRED, layout, plain, positions
+from commands.ingest.readers.headers import COLUMNS, REQUIRED, is_vague, layout, plain, positions
 from commands.ingest.source import Account, NoRows, Source, session
 from commands.inputs.document import suggest
 from commands.inputs.tasks import parse_split
@@ -33,6 +33,14 @@ def recognises(source: Source) -> bool:
     if grid is None:
         return False
     found = layout(grid.header, source.columns)
+    # Among a folder's files, one object with an `id` and a `success`, or a table in Markdown, is no result.
+    lone = source.top and grid.header == list(source.top)
+    if (
+        not source.named
+        and not source.columns
+        and (grid.delimiter == "|" or (lone and is_vague(grid.header)))
+    ):
+        return False
     return all(name in found for name in REQUIRED)
 
 
@@ -81,8 +89,8 @@ class _Table:
         self.rows = [(place, row) for place, row in rows(source, grid) if self.is_run(place, row)]
         numeric = [at for name in _FIGURES for at in self.layout.get(name, ())]
         marks = {at: cells.decimal_mark(row[at] for _, row in self.rows) for at in numeric}
-        shown = next(filter(None, marks.values()), None)
-        self.marks = {at: marks[at] or shown or self.usual_mark(at) for at in numeric}
+        self.proved = next(filter(None, marks.values()), None)
+        self.marks = {at: marks[at] or self.proved or self.usual_mark(at) for at in numeric}
         trials = (self.cell(row, "trial") for _, row in self.rows)
         self.from_zero = any(re.fullmatch(r"\D*0+(?:[.,]0+)?", trial) for trial in trials)
 
@@ -201,10 +209,10 @@ class _Table:
         if row[at].isascii() and row[at].isdigit() and len(row[at]) < 12:
             return Decimal(row[at])
         # A point in JSON, or between commas, is a decimal point even in a count, which may be a mean.
-        whole = whole and not (
-            self.grid.delimiter in (None, ",") and self.marks[at] == "." and "." in row[at]
-        )
-        return self.value(place, row, at, lambda cell: cells.number(cell, self.marks[at], whole=whole))
+        mark = self.marks[at]
+        if whole and self.grid.delimiter in (None, ",") and mark == "." and "." in row[at]:
+            whole, mark = False, mark if self.proved or not self.grid.delimiter else None
+        return self.value(place, row, at, lambda cell: cells.number(cell, mark, whole=whole))
 
 
 def _alike(cell: str, wanted: str) -> bool:
