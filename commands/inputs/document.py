@@ -72,10 +72,12 @@ def load(path: Path, kind: type[T]) -> Document[T]:
 
 def parse(data: bytes, path: Path, kind: type[T]) -> Document[T]:
     try:
-        root = YAML(typ="safe", pure=True).compose(decode_text(data))
+        root = _compose(decode_text(data))
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cause = ", ".join(part for part in (error.context, error.problem) if part)
+        if "character '\\t'" in cause:
+            cause = "it is indented with a tab; use spaces"
         raise BadInput(f"{path}:{mark.line + 1}: this is not valid YAML: {cause}") from None
     except (YAMLError, RecursionError, ValueError, AssertionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error).split("\n")[0]
@@ -84,6 +86,16 @@ def parse(data: bytes, path: Path, kind: type[T]) -> Document[T]:
         raise BadInput(f"{path}:1: the file is empty")
     reader = _Reader(path)
     return Document(path.absolute(), data, reader.read(root, _type_of(kind), ()), reader.lines)
+
+
+def _compose(text: str) -> Any:
+    """Text that was pasted from a web page may have no-break spaces where YAML needs spaces."""
+    try:
+        return YAML(typ="safe", pure=True).compose(text)
+    except MarkedYAMLError:
+        if "\u00a0" not in text:
+            raise
+    return _compose(text.replace("\u00a0", " "))
 
 
 def suggest(word: str, known: Iterable[str], cutoff: float = 0.5) -> str:
