@@ -55,6 +55,12 @@ def analyze(
     pinned = Content.of(_encoder.encode_lines(subjects), name="the list of runs to analyse")
     id = f"analysis-{digest(_encoder.encode([VERSION, pinned.blob, include_heldout, left_out]))[:12]}"
 
+    unplaced = {run.task for run in runs if run.split is None} - {task.id for task in known}
+    if spent := unplaced & {each.run.task for each in subjects if each.run.split == "dev"}:
+        lab.warn(
+            f"{len(spent)} task(s) state no split, so they are analysed as development tasks, and cannot "
+            "decide a later experiment. To decide on them, run `lab evaluate` first, or in another ledger"
+        )
     expose(lab, subjects, analysis_stream(id))
     analysis = _make(lab, id, subjects, include_heldout, left_out, advance)
     event = AnalysisMade(

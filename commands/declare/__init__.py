@@ -10,8 +10,9 @@ from commands.journal import find_experiment
 from commands.lab import Lab
 from ledger.errors import Conflict, Refused
 from ledger.events import Event
+from ledger.events.analyses import AnalysisMade
 from ledger.events.experiments import RoundStarted, experiment_stream
-from ledger.events.heldout import HELDOUT, HeldoutExposed
+from ledger.events.heldout import HeldoutExposed
 from ledger.store import Ledger
 from projections.experiment import Experiment
 
@@ -60,7 +61,9 @@ def register(lab: Lab, draft: Draft) -> Declaration:
 
 
 def exposed_tasks(ledger: Ledger) -> set[str]:
-    return {task for each in ledger.read_type(HeldoutExposed, stream=HELDOUT) for task in each.event.tasks}
+    """Also those that were analysed as development tasks: holding one out afterwards does not unsee it."""
+    seen = (*ledger.read_type(HeldoutExposed), *ledger.read_type(AnalysisMade))
+    return {task for each in seen for task in each.event.tasks}
 
 
 def _append(lab: Lab, draft: Draft) -> bool:

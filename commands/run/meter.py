@@ -89,8 +89,8 @@ class Meter:
             self._guard(self._check_running)
             return bool(self.breach or self._failure)
 
-    def watch_grading(self) -> bool:
-        """The bounds are the agent's, so only the supervisor stops its grading."""
+    def watch_aside(self) -> bool:
+        """The bounds are the agent's, so only the supervisor stops a task's setup or its grading."""
         self._guard(lambda: self._check_objection(spending=False))
         return self._failure is not None
 

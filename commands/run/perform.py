@@ -28,9 +28,12 @@ def perform(
     """Whatever the harness does is a result. Raises Stopped or MachineFault when the cause lies elsewhere."""
     setup, sandbox = workshop.setup, workshop.sandbox
     pinned, spec = setup.tasks[task], setup.spec(task)
-    fixture = prepare_fixture(pinned, spec, setup.read, workshop.fixtures, sandbox)
-    languages = pinned.task.languages or (detect_languages(fixture) if setup.harness.workloads else ())
     meter = Meter(supervisor, share=1 - spec.judge.budget_share if spec.judge else Decimal(1))
+    try:
+        fixture = prepare_fixture(pinned, spec, setup.read, workshop.fixtures, sandbox, meter.watch_aside)
+    finally:
+        meter.raise_failure()  # a setup that was stopped has not failed
+    languages = pinned.task.languages or (detect_languages(fixture) if setup.harness.workloads else ())
     keeper = Keeper(workshop.secrets)
 
     with workshop.place(arm, build, languages, {"LAB_TASK": task, "LAB_TRIAL": str(trial)}) as place:
@@ -57,7 +60,7 @@ def perform(
         graded = None
         if not meter.breach:
             graded = grade(
-                pinned, spec, setup.read, fixture, place.workspace, sandbox, watch=meter.watch_grading
+                pinned, spec, setup.read, fixture, place.workspace, sandbox, watch=meter.watch_aside
             )
             meter.raise_failure()
 

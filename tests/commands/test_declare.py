@@ -101,3 +101,11 @@ def test_a_task_that_was_seen_does_not_decide(cli, project, lab):
 def test_a_secret_in_the_configuration_is_kept_with_a_warning(cli, project):
     project.write("config.yaml", CONFIG + "api_key: sk-ant-api03-" + "Zq7" * 20 + "\n")
     assert "seems to hold a secret" in cli("declare", project.experiment()).err
+
+
+def test_holding_a_task_out_after_it_was_analysed_does_not_unsee_it(cli, project):
+    project.add_task("seen", split="dev")
+    cli("try", "tasks/seen")
+    cli("analyze")
+    project.add_task("seen", split="heldout")
+    assert cli("declare", project.experiment(), "--json").json["exposed"] == ["seen"]

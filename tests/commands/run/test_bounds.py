@@ -16,7 +16,8 @@ from tests.model_server import ModelServer, Raw, Say
 
 CALL = """call() {
   perl -MHTTP::Tiny -e 'exit !HTTP::Tiny->new->post("$ENV{OPENAI_BASE_URL}/chat/completions", {
-    headers => {Authorization => "Bearer $ENV{OPENAI_API_KEY}"}, content => qq({"model": "$ARGV[0]"})})->{success}' $1
+    headers => {Authorization => "Bearer $ENV{OPENAI_API_KEY}"},
+    content => qq({"model": "$ARGV[0]"})})->{success}' $1
 }
 """
 LOOP = CALL + "while :; do call m; done"
