@@ -146,10 +146,11 @@ def _named(value: object, field: str) -> Iterator[tuple[str, str]]:
 
 
 def _related(ledger: Ledger, digest: str, places: Iterable[list[Related]]) -> tuple[Related, ...]:
-    """The blobs in the smallest part of each event that holds this one and another."""
+    """The blobs in the smallest part of each event that holds this one and another, and its reports."""
     near: dict[str, Related] = {}
     for named in places:
         others = [each for each in named if each.digest != digest]
+        near = {each.digest: each for each in others if each.field.startswith("reports[")} | near
         for field in (each.field for each in named if each.digest == digest):
             parents = [field[: dot.end()] for dot in re.finditer(r"\.", field)]
             within = ([each for each in others if each.field.startswith(p)] for p in [*parents[::-1], ""])

@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -65,6 +66,18 @@ def test_the_chain_and_the_verdicts_still_verify(cli, lab):
     assert "already redacted" in cli("redact", LOG.blob.digest, "--reason", "again").out
     assert lab.ledger.head() == record.seq
     assert cli("redact", DIFF.blob.digest, "--reason", "the same", "--json").json["related"] == []
+
+
+def test_a_transcripts_parsed_steps_are_pointed_out(cli, lab, tmp_path):
+    steps = [{"step_id": 1, "source": "user", "message": "Use the password hunter2."}]
+    transcript = {"schema_version": "ATIF-v1.2", "session_id": "s", "agent": {"name": "a"}, "steps": steps}
+    (tmp_path / "trajectory.json").write_text(json.dumps(transcript))
+    cli("ingest", "trajectory.json")
+    [ingested] = (recorded.event for recorded in lab.ledger.read())
+    original, parsed = ingested.reports[0].blob.digest, ingested.runs[0].run.transcript.digest
+    assert [each.digest for each in redact(lab, original, "a password").related] == [parsed]
+    assert redact(lab, parsed, "a password").related == ()
+    cli("verify")
 
 
 def test_the_content_cannot_come_back(lab):

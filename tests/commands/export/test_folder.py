@@ -126,8 +126,8 @@ def test_a_verifier_that_is_not_ours_agrees(cli, lab, kept):
     for folder in ("out", "backup"):
         assert outside(folder, kept).returncode == 0
 
-    *rows, last = lab.ledger.rows()
-    forged = rehashed([*rows, last._replace(actor="other")])
+    *rows, last_signed, redaction = lab.ledger.rows()
+    forged = rehashed([*rows, last_signed._replace(actor="other"), redaction])
     lines = map(format_line, [bytes(32), *(row.hash for row in forged)], forged)
     Path("backup/events.jsonl").write_bytes(b"".join(lines))
     manifest = msgspec.structs.replace(read_manifest(Path("backup")), head=forged[-1].hash.hex())
