@@ -1,0 +1,53 @@
+"""The application: the API, the pages and the operator's routes, behind the gate."""
+
+import importlib
+import importlib.util
+from collections.abc import Callable
+from importlib.metadata import version
+
+from litestar import Litestar
+from litestar.openapi import OpenAPIConfig
+from litestar.openapi.plugins import JsonRenderPlugin
+from litestar.openapi.spec import Components, SecurityScheme
+from litestar.types import ASGIApp
+
+from commands.access import Keyring
+from commands.lab import Lab
+from ops.server import problems
+from ops.server.gate import Gate
+from ops.server.watching import Watcher
+from ops.wire import API
+
+LARGEST_REQUEST = 2**20
+LARGEST_UPLOAD = 64 * 2**20
+
+
+def create_app(
+    lab: Lab,
+    *,
+    open_reads: bool = True,
+    largest_upload: int = LARGEST_UPLOAD,
+    scheduling: Callable[[], bool] = lambda: True,
+) -> ASGIApp:
+    """`open_reads` lets a caller on loopback read without a token. `scheduling` is asked by /healthz."""
+    watcher = Watcher(lab.ledger, scheduling)
+    pages = importlib.import_module("ops.web").routes(lab) if importlib.util.find_spec("ops.web") else []
+    app = Litestar(
+        [watcher.routes(), *pages],
+        exception_handlers={Exception: problems.respond},
+        request_max_body_size=LARGEST_REQUEST,
+        response_headers={"X-Content-Type-Options": "nosniff"},
+        logging_config=None,
+        debug=False,
+        openapi_config=OpenAPIConfig(
+            title="labledger",
+            version=version("labledger"),
+            path=API,
+            render_plugins=[JsonRenderPlugin()],
+            use_handler_docstrings=True,
+            components=Components(security_schemes={"token": SecurityScheme(type="http", scheme="bearer")}),
+            security=[{"token": []}],
+        ),
+    )
+    largest = max(largest_upload, LARGEST_REQUEST)
+    return watcher.around(Gate(app, Keyring(lab.ledger), open_reads=open_reads, largest=largest))
