@@ -30,7 +30,7 @@ def _print_redaction(redaction: "Redaction") -> None:
     state = "was already redacted" if redaction.repeated else "is erased"
     terminal.say(f"Blob {redaction.digest} {state}; event {redaction.seq} records it.", bold=True)
     for path in redaction.removed:
-        terminal.say(f"  Removed {path}, which held a copy.")
+        terminal.say(f"  Removed {path}, a cache that may have held a copy.")
     for remnant in redaction.remnants:
         terminal.paragraph(f"Note: {remnant}.", "  ")
     terminal.say("  Exports, backups and the files that it came from are not touched.")
