@@ -150,7 +150,7 @@ def report(simulate: Simulate, tasks: int) -> None:
     say()
     say(f"Sequential, looked at after each of up to {MOST_TRIALS} trials", bold=True)
     rows = []
-    for label, scenario, verdicts, _ in ROWS:
+    for label, scenario, verdicts, _ in (row for row in ROWS if row[1].arms == 1):
         results = simulate("sequential", replace(scenario, trials=MOST_TRIALS, repeats=True))
         rows.append(
             [label, f"{share(results, verdicts):.1%}", f"{sum(r.trials for r in results) / len(results):.1f}"]

@@ -48,11 +48,12 @@ def pin_rules(
 def decide(evidence: Evidence) -> Decision:
     """The same evidence gives the same decision, on any platform and in any later release."""
     design = evidence.design
-    tests = _rule_set(design.rules).tests(evidence)
-    runs = arrange(design, evidence.runs)
-    standings = (
-        look_after_each_trial(evidence, tests) if design.sequential else look_once(evidence, tests, runs)
-    )
+    rule_set = _rule_set(design.rules)
+    tests, runs = rule_set.tests(evidence), arrange(design, evidence.runs)
+    if rule_set.glance:
+        standings = look_after_each_trial(evidence, rule_set.glance(evidence), tests)
+    else:
+        standings = look_once(evidence, tests, runs)
     arms = [
         baseline_entry(evidence, runs[design.baseline.name], tests),
         *(entry(evidence, each) for each in standings),
@@ -78,7 +79,9 @@ def still_open(evidence: Evidence) -> tuple[str, ...]:
     The baseline and a simpler arm run on for as long as an open arm is compared with them.
     """
     design = evidence.design
-    standings = look_after_each_trial(evidence, _rule_set(design.rules).tests(evidence))
+    rule_set = _rule_set(design.rules)
+    glance = (rule_set.glance or rule_set.tests)(evidence)
+    standings = look_after_each_trial(evidence, glance, glance)
     waiting = [each.case.arm for each in standings if each.open]
     needed = {name for arm in waiting for name in (arm.name, design.baseline.name, *rivals(design, arm))}
     return tuple(arm.name for arm in design.arms if arm.name in needed)

@@ -29,14 +29,17 @@ def look_once(evidence: Evidence, tests: Tests, runs: dict[str, ArmRuns]) -> lis
     return standings
 
 
-def look_after_each_trial(evidence: Evidence, tests: Tests) -> list[Standing]:
-    """An arm's standing is frozen at the first trial that settles it, so its later runs change nothing."""
+def look_after_each_trial(evidence: Evidence, glance: Tests, tests: Tests) -> list[Standing]:
+    """An arm's standing is frozen at the first trial that settles it, so its later runs change nothing.
+
+    `glance` finds that trial, and `tests` gives the ruling on it in full.
+    """
     design, arms = evidence.design, in_order(evidence.design)
     looks = sorted({run.trial or 1 for runs in evidence.runs.values() for run in runs}) or [0]
-    cases: dict[str, Case] = {}
     rulings: dict[str, Ruling] = {}
+    standings: dict[str, Standing] = {}
     for look in looks:
-        waiting = [arm for arm in arms if arm.name not in rulings or not rulings[arm.name].settled]
+        waiting = [arm for arm in arms if arm.name not in standings]
         if not waiting:
             break
         so_far = {
@@ -44,9 +47,11 @@ def look_after_each_trial(evidence: Evidence, tests: Tests) -> list[Standing]:
         }
         runs = arrange(design, so_far)
         for arm in waiting:
-            cases[arm.name] = Case(design, arm, runs, tests)
-            rulings[arm.name] = rule(cases[arm.name], rulings)
-    return [_standing(cases[arm.name], rulings[arm.name]) for arm in arms]
+            rulings[arm.name] = rule(Case(design, arm, runs, glance), rulings)
+            if rulings[arm.name].settled or look == looks[-1]:
+                case = Case(design, arm, runs, tests)
+                standings[arm.name] = _standing(case, rule(case, rulings))
+    return [standings[arm.name] for arm in arms]
 
 
 def _standing(case: Case, ruling: Ruling) -> Standing:

@@ -64,6 +64,8 @@ class RuleSet:
     tests: Callable[[Evidence], Tests]
     success_margin: Decimal | None = None
     """The default, for rules that have one."""
+    glance: Callable[[Evidence], Tests] | None = None
+    """For rules that look after each trial: the same answers as `tests`, without the costly intervals."""
 
 
 def constants(rules: Rules) -> dict[str, Fraction]:

@@ -5,6 +5,7 @@ Its guarantees are about these tasks, not about all tasks: a repeat of a task co
 
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 
 from ledger.values.design import Primary
 from projections.decision import Interval, Outcome, SuccessBound
@@ -20,8 +21,9 @@ from projections.rules.sizes import SIZED, Ends, Estimate, Series, SizedTests, m
 class SequentialTests(SizedTests):
     """An outcome of `unchanged` means that a gain is ruled out, and `inconclusive` that it is not yet."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, intervals: bool = True) -> None:
         super().__init__(evidence)
+        self._intervals = intervals
         self._on_rate, self._by_share, self._by_size, (self._most,) = (
             tuple(
                 int(value * 1000) for name, value in sorted(self.constants.items()) if name.startswith(kind)
@@ -39,7 +41,7 @@ class SequentialTests(SizedTests):
 
     def interval(self, estimate: Estimate, leading: bool) -> Interval | None:
         """Finding an end takes a dozen tests, so only the leading comparisons have them."""
-        return super().interval(estimate, leading) if leading else None
+        return super().interval(estimate, leading) if leading and self._intervals else None
 
     def is_harm(self, estimate: Estimate, primary: Primary, pair: Pair) -> bool:
         alpha = self.constants["harm_alpha"]
@@ -108,9 +110,10 @@ SEQUENTIAL_1 = RuleSet(
         widest_interval="8",
         largest_stake="0.9",
         stake_on_rate_1="0.15",
-        stake_on_rate_2="0.4",
-        stake_on_rate_3="0.7",
-        stake_on_rate_4="0.95",
+        stake_on_rate_2="0.5",
+        stake_on_rate_3="0.65",
+        stake_on_rate_4="0.8",
+        stake_on_rate_5="0.9",
         stake_by_share_1="1",
         stake_by_share_2="3",
         stake_by_share_3="6",
@@ -121,4 +124,5 @@ SEQUENTIAL_1 = RuleSet(
     ),
     SequentialTests,
     Decimal("0.10"),
+    partial(SequentialTests, intervals=False),
 )

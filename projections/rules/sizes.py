@@ -152,8 +152,14 @@ class SizedTests(ABC):
         return self._compare(primary, pair, self.constants["alpha"], None)
 
     def gains(self, primary: Primary, pair: Pair) -> bool:
-        estimate = self._estimate(BY_NAME[primary.metric], primary.better, pair)
-        return estimate.gain > (0 if estimate.metric.kind == "rate" else self.constants["tie"])
+        metric = BY_NAME[primary.metric]
+        series = self.series(metric, pair)
+        if (effect := series.effect) is None:
+            return False
+        if metric.per_run and (moved := self._passes_moved(pair)):
+            effect /= moved[1]
+        gain = effect - series.neutral if primary.better == "higher" else series.neutral - effect
+        return gain > (0 if metric.kind == "rate" else self.constants["tie"])
 
     def gate(self, primary: Primary, pair: Pair) -> tuple[GateResult, ...]:
         return tuple(self._check(check, primary, pair) for check in gate.checks(self.policy, pair))
