@@ -1,0 +1,1 @@
+"""`lab grow`: an optimizer proposes bundles, and an ordinary experiment judges the best."""

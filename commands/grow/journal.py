@@ -1,0 +1,52 @@
+"""Reading a search from the ledger, and appending to it at the version that was read."""
+
+import threading
+from collections.abc import Iterable
+
+from commands.journal import find_experiment
+from commands.lab import Lab
+from ledger.blobs import Content
+from ledger.chain import read_checked
+from ledger.events import Event
+from ledger.events.searches import PREFIX, SearchStarted, search_stream
+from ledger.store import Ledger
+from projections.search import Search
+from projections.search_report import SearchReport, search_report
+
+
+def find_search(ledger: Ledger, id: str) -> Search | None:
+    """Every event's hash is checked on the way. The cost depends on this search's size alone."""
+    events = list(read_checked(ledger.linked(search_stream(id))))
+    return Search(events) if events else None
+
+
+def search_ids(ledger: Ledger) -> list[str]:
+    """Oldest first."""
+    return [row.stream.removeprefix(PREFIX) for row in ledger.rows(types=[SearchStarted.TYPE])]
+
+
+def report_of(ledger: Ledger, search: Search) -> SearchReport:
+    last_step = find_experiment(ledger, search.last_step.experiment) if search.last_step else None
+    return search_report(search, ledger.blob, last_step)
+
+
+class SearchJournal:
+    """Follows one search. Threads may share it; they hold `lock` while they read `search`."""
+
+    def __init__(self, lab: Lab, search: Search) -> None:
+        self.lab, self.search = lab, search
+        self.lock = threading.RLock()
+
+    def refresh(self) -> None:
+        with self.lock:
+            for recorded in self.lab.ledger.read(self.search.stream, after=self.search.last.version):
+                self.search.apply(recorded)
+
+    def add(self, *events: Event, contents: Iterable[Content] = ()) -> None:
+        """Raises Conflict if another process went on with the search, since only one may."""
+        with self.lock:
+            search = self.search
+            for recorded in self.lab.append(
+                search.stream, events, expected=search.last.version, contents=contents
+            ):
+                search.apply(recorded)
