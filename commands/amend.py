@@ -27,6 +27,13 @@ class Amendment(msgspec.Struct, frozen=True):
     changes: tuple[Change, ...]
 
 
+class Unconfirmed(Refused):
+    def __init__(self, widening: Sequence[Change]) -> None:
+        listed = ", ".join(f"{c.bound} from {c.before} to {c.after}" for c in widening)
+        super().__init__(f"this widens {listed}, and was not confirmed; pass --yes to confirm it")
+        self.widening = tuple(widening)
+
+
 def amend(
     lab: Lab,
     id: str,
@@ -49,8 +56,7 @@ def amend(
         )
         widening = [change for change in changes if change.widens]
         if widening and not confirm(widening):
-            listed = ", ".join(f"{c.bound} from {c.before} to {c.after}" for c in widening)
-            raise Refused(f"this widens {listed}, and was not confirmed; pass --yes to confirm it")
+            raise Unconfirmed(widening)
         revision = experiment.revision + (new_bounds != experiment.bounds)
         widened = tuple(change.bound for change in widening)
         return [BoundsAmended(revision, new_bounds, new_budget, widened)] if changes else []

@@ -26,12 +26,20 @@ class EventDetail(Entry, frozen=True):
 
 
 def entries(
-    ledger: Ledger, *, stream: str | None = None, types: Sequence[str] = (), last: int | None = None
+    ledger: Ledger,
+    *,
+    stream: str | None = None,
+    types: Sequence[str] = (),
+    last: int | None = None,
+    after: int = 0,
 ) -> Iterator[Entry]:
-    """Oldest first, in constant memory. A stream may be named by its experiment's id alone."""
+    """Oldest first, in constant memory. A stream may be named by its experiment's id alone.
+
+    `after` is a sequence number, or with `stream` a version in it.
+    """
     if stream and "/" not in stream and next(ledger.rows(stream=f"experiment/{stream}"), None):
         stream = f"experiment/{stream}"
-    after = max(ledger.head() - last, 0) if last and not stream and not types else 0
+    after = max(ledger.head() - last, after) if last and not stream and not types else after
     rows = ledger.rows(after=after, stream=stream, types=types)
     return (Entry(*_header(row)) for row in (deque(rows, last) if last else rows))
 

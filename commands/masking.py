@@ -37,7 +37,7 @@ _WORDS = re.compile(rb"sk(?!-(?:ant|proj|or|live|test)-|.*(?:key|secret))(?:-[a-
 _INSIDE_A_WORD = re.compile(rb"(?<=[A-Za-z0-9])(?<!\\[nrt])(?<!%3D)(?<!\\u00[0-9a-f]{2})(?<![\[;][0-9]m)")
 _PRIVATE_KEY = re.compile(
     rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\{1,4}[nr]){0,8}"
-    rb"([A-Za-z0-9+/ ][^\"]{1,12000}?(?=-----END)"
+    rb"([A-Za-z0-9+/ ](?:[^\"-]|-(?!----)){1,12000}+(?=-----END)"
     rb"|(?:Proc-Type: 4,ENCRYPTED|DEK-Info: [\w,-]{1,80}|[A-Za-z0-9+/=]{1,4000}+"
     rb"|(?:\r?\n|\\{1,4}[nr/]){1,4}+(?=[A-Za-z0-9+/=])){1,500}+)"
 )
@@ -83,6 +83,11 @@ def mask(data: bytes, secrets: Iterable[str] = ()) -> bytes:
             kept.append(data[at:start])
         at = max(at, end)
     return MASK.join([*kept, data[at:]])
+
+
+def mentions(data: bytes, secret: str) -> bool:
+    """Whether `mask` would find this secret in `data`."""
+    return any(spelling in data for spelling in _spellings(secret))
 
 
 def looks_secret(data: bytes) -> str | None:

@@ -58,8 +58,18 @@ def refer(text: str) -> Reference:
             claimed = json.loads(data)
             readings.insert(0, (str(claimed["experiment"]), str(claimed["arm"])))
     else:
-        readings += [(text[: cut.start()], text[cut.end() :]) for cut in re.finditer("[-/]", text[:130])]
-    return Reference(text, tuple(each for each in readings if all(map(_SLUG.fullmatch, each))), shown)
+        readings += refer_by_id(text).readings
+    return Reference(text, _possible(readings), shown)
+
+
+def refer_by_id(text: str) -> Reference:
+    """As `refer`, looking at no file."""
+    cuts = re.finditer("[-/]", text[:130])
+    return Reference(text, _possible([(text[: cut.start()], text[cut.end() :]) for cut in cuts]))
+
+
+def _possible(readings: list[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+    return tuple(each for each in readings if all(map(_SLUG.fullmatch, each)))
 
 
 def find_proposal(ledger: Ledger, reference: Reference) -> Standing:

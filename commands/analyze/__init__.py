@@ -10,6 +10,7 @@ from commands import ingest
 from commands.analyze.examining import Advance, examine_all
 from commands.analyze.exposure import expose
 from commands.analyze.subjects import experiment_runs, given_tasks, ledger_runs, place
+from commands.ingest.finding import Sent
 from commands.inputs.document import suggest
 from commands.inputs.project import Project
 from commands.journal import load_experiment
@@ -21,6 +22,7 @@ from ledger.events import Recorded
 from ledger.events.analyses import PREFIX, AnalysisMade, LeftOut, Subject, analysis_stream
 from ledger.store import Ledger
 from ledger.values.runs import Run
+from ledger.values.tasks import Task
 from projections.analysis import Analysis, summarize
 from projections.patterns import VERSION
 
@@ -31,9 +33,10 @@ def analyze(
     lab: Lab,
     project: Project | None,
     *,
-    paths: Sequence[Path] = (),
-    sessions: Sequence[Path] = (),
+    paths: Sequence[Path | Sent] = (),
+    sessions: Sequence[Path | Sent] = (),
     tasks: Sequence[Path] = (),
+    described: Sequence[Task] = (),
     experiment: str | None = None,
     include_heldout: bool = False,
     reading: Advance | None = None,
@@ -42,8 +45,9 @@ def analyze(
     """Of the runs in `paths`, which are ingested first; else of one experiment's; else of the whole ledger's.
 
     Time is linear in the runs. Their figures and findings are held in memory, and their transcripts are not.
+    `described` are tasks whose files are on a client.
     """
-    known = given_tasks(tasks, project)
+    known = [*described, *given_tasks(tasks, project)]
     if paths:
         runs = ingest.ingest(lab, paths, sessions=sessions, advance=reading).runs
     else:

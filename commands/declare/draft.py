@@ -1,7 +1,7 @@
 """Everything that a declaration will hold, read from the user's files and checked. No ledger is needed."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -14,6 +14,7 @@ from commands.declare.pins import Pins
 from commands.declare.recorded import RecordedArm, read_arms
 from commands.declare.tasks import choose_tasks, folders_of, pin_suite_folders, pin_tasks
 from commands.git import resolve_commit
+from commands.ingest.finding import Sent
 from commands.inputs.document import suggest
 from commands.inputs.experiment import ExperimentDocument
 from commands.inputs.project import Project, check_remedies, require
@@ -31,20 +32,30 @@ class Draft:
     recorded: Sequence[RecordedArm] = ()
 
 
-def prepare(file: ExperimentDocument, project: Project | None, warn: Callable[[str], None]) -> Draft:
+def prepare(
+    file: ExperimentDocument,
+    project: Project | None,
+    warn: Callable[[str], None],
+    sent: Mapping[str, Sent] | None = None,
+) -> Draft:
+    """`sent` has the reports of a file that a client sent, by the paths that it gives them."""
     pins = Pins(warn)
     # Bounds are compared on their own, since they can be amended; reports by the runs in them.
     unpinned = {"bounds": None, "budget": None, "columns": None}
     arms = [msgspec.structs.replace(arm, reports=(), where={}) for arm in file.value.arms]
     pins.identify("experiment file", {**msgspec.to_builtins(file.value), **unpinned, "arms": arms})
-    return _recorded(file, project, pins) if file.value.retrospective else _live(file, require(project), pins)
+    if file.value.retrospective:
+        return _recorded(file, project, pins, sent or {})
+    return _live(file, require(project), pins)
 
 
-def _recorded(file: ExperimentDocument, project: Project | None, pins: Pins) -> Draft:
+def _recorded(
+    file: ExperimentDocument, project: Project | None, pins: Pins, sent: Mapping[str, Sent]
+) -> Draft:
     promotable = any(arm.set or arm.patch or arm.bundle for arm in file.value.arms)
     harness = pin_harness(project, pins, built=False) if project and promotable else None
     design = pin_design(file, project, harness, pins)
-    recorded = read_arms(file, project, pins)
+    recorded = read_arms(file, project, pins, sent)
     arms = tuple(
         arm if arm.change or arm.role == "baseline" else msgspec.structs.replace(arm, change=runs.digest)
         for arm, runs in zip(design.arms, recorded, strict=True)

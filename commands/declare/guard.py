@@ -1,5 +1,6 @@
 """Patches and bundles pass their guards when they are declared, and again at each round's commit."""
 
+import dataclasses
 from pathlib import Path
 
 import msgspec
@@ -25,12 +26,17 @@ def guard_changes(
     from commands.guards.bundle import check_bundle
     from commands.guards.patch import check_patch
 
+    if declared.task_places is not None:
+        places = {name: Path(place) for name, place in declared.task_places.items()}
+        file = dataclasses.replace(file, places=places)
     # Tasks that this experiment leaves out are no less secret.
     folders = dict.fromkeys([*folders_of(file, project), *task_folders(project)])
     tasks = list(
         {each.path: each for folder in folders for each in find_tasks([folder], required=False)}.values()
     )
-    own: list[Path] = [file.path, *folders, *([file.resolve(file.value.policy)] if file.value.policy else [])]
+    own: list[Path] = [*folders]
+    if file.places is None:  # else these two are on a client
+        own += [file.path, *([file.resolve(file.value.policy)] if file.value.policy else [])]
     arms = []
     for arm, written in zip(design.arms, file.value.arms, strict=True):
         problems: tuple[str, ...] = ()

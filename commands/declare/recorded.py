@@ -9,6 +9,7 @@ import msgspec
 from commands import ingest
 from commands.declare.pins import Pins, digest_of
 from commands.declare.tasks import folders_of, is_chosen, place_run
+from commands.ingest.finding import Sent
 from commands.inputs.document import suggest
 from commands.inputs.experiment import ArmSection, ExperimentDocument
 from commands.inputs.project import Project
@@ -31,10 +32,12 @@ class RecordedArm:
         return digest_of(sorted(map(digest_of, bare)))
 
 
-def read_arms(file: ExperimentDocument, project: Project | None, pins: Pins) -> list[RecordedArm]:
+def read_arms(
+    file: ExperimentDocument, project: Project | None, pins: Pins, sent: Mapping[str, Sent]
+) -> list[RecordedArm]:
     found = find_tasks(folders_of(file, project), required=False)
     tasks = {each.task.id: each.task for each in found}
-    arms = [_read_arm(file, index, arm, tasks, pins) for index, arm in enumerate(file.value.arms)]
+    arms = [_read_arm(file, index, arm, tasks, pins, sent) for index, arm in enumerate(file.value.arms)]
     owners: dict[str, str] = {}
     for arm in arms:
         name = arm.event.arm
@@ -59,11 +62,16 @@ def number_trials(runs: Iterable[Run]) -> list[Run]:
 
 
 def _read_arm(
-    file: ExperimentDocument, index: int, arm: ArmSection, tasks: Mapping[str, Task], pins: Pins
+    file: ExperimentDocument,
+    index: int,
+    arm: ArmSection,
+    tasks: Mapping[str, Task],
+    pins: Pins,
+    sent: Mapping[str, Sent],
 ) -> RecordedArm:
     value, place = file.value, ("arms", index, "reports")
     try:
-        paths = [file.resolve(report) for report in arm.reports]
+        paths = [sent.get(report) or file.resolve(report) for report in arm.reports]
         reading = ingest.read(paths, columns=value.columns, where=arm.where, warn=pins.warn)
     except BadInput as error:
         raise file.error(place, str(error)) from None

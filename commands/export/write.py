@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -45,6 +45,11 @@ def export(
 
     It appears whole and on disk, or not at all. Raises Damaged if a hash that it copies is wrong.
     """
+    return place_export(out, lambda folder: _write(ledger, experiment, folder, hidden, advance))
+
+
+def place_export(out: Path, write: Callable[[Path], tuple[Manifest, BlobCount]]) -> Exported:
+    """`write` makes the export's folder at the path that it is given."""
     if os.path.lexists(out) and (out.suffix == ".tar" or not out.is_dir() or any(out.iterdir())):
         raise Refused(f"{out} exists, and an export overwrites nothing; name a new path or an empty folder")
     target = out.resolve()
@@ -53,7 +58,7 @@ def export(
     beside = target if target.is_dir() else target.parent
     with tempfile.TemporaryDirectory(dir=beside, prefix=".lab-export-") as scratch:
         made = Path(scratch, "export")
-        manifest, blobs = _write(ledger, experiment, made, hidden, advance)
+        manifest, blobs = write(made)
         if out.suffix == ".tar":
             with Path(scratch, "export.tar").open("wb") as archive:
                 archive.writelines(pack_folder(made))

@@ -40,8 +40,22 @@ class PassedOver(msgspec.Struct, frozen=True):
     """It looks like a report, so the user should hear of it."""
 
 
-def find(path: Path, spool: Spool, within: Path | None = None) -> Iterator[Input | PassedOver]:
+class Sent(msgspec.Struct, frozen=True):
+    """In place of a path: what a client found at it. None of its names is looked up here."""
+
+    name: str
+    found: tuple[Input | PassedOver, ...]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def find(path: Path | Sent, spool: Spool, within: Path | None = None) -> Iterator[Input | PassedOver]:
     """The files of a file, glob, folder or archive, in the order of their names."""
+    if isinstance(path, Sent):
+        for sent in path.found:
+            yield from _inputs(sent, spool) if isinstance(sent, Input) else [sent]
+        return
     path = within / path if within else Path(os.path.expanduser(path))  # noqa: PTH111
     fixed = next((each for each in (path, *path.parents) if os.path.lexists(each)), path)
     patterns = path.relative_to(fixed).parts

@@ -7,7 +7,7 @@ Each scalar is read as the type that its field expects, so `commit: 1234e56` sta
 import difflib
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
@@ -57,12 +57,16 @@ class Document(Generic[T]):
     data: bytes
     value: T
     lines: dict[Place, int]
+    places: Mapping[str, Path] | None = None
+    """For a file that a client sent: what each path in it means here. Any other leads nowhere."""
 
     def error(self, place: Place, message: str) -> BadInput:
         return _error(self.path, self.lines, place, message)
 
     def resolve(self, relative: str) -> Path:
         """Paths in a file are relative to that file."""
+        if self.places is not None:
+            return self.places.get(relative, Path("/dev/null/unsent"))
         return (self.path.parent / Path(relative).expanduser()).resolve()
 
 

@@ -35,6 +35,8 @@ class ExperimentDeclared(Event, frozen=True):
     env: dict[str, str] = {}
     bounds: Bounds | None = None
     budget: Budget | None = None
+    task_places: dict[str, str] | None = None
+    """Only for a file that a client sent: where each folder of tasks that it names is on the server."""
 
 
 class BoundsAmended(Event, frozen=True):

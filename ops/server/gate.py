@@ -38,7 +38,8 @@ class Gate:
             try:
                 token = await self._admit(scope, Headers.from_scope(scope))
             except LabError as error:
-                return await _turn_away(error, send)
+                await _turn_away(error, send)
+                return
             scope.setdefault("state", {}).update(role=token and token.role, owner=token and token.name)
         await self._app(scope, receive, send)
 
