@@ -10,8 +10,9 @@ import msgspec
 from msgspec.structs import replace
 
 from commands.ingest.fields import total
-from commands.ingest.finding import PassedOver, open_regular
+from commands.ingest.finding import PassedOver, Sent, open_regular
 from commands.ingest.known import READ_MODELS, find_run, recorded_runs
+from commands.ingest.merging import merge, without_transcript
 from commands.ingest.parsing import Found, Options
 from commands.ingest.readers import EXPECTED
 from commands.ingest.readers.table import usage_figures
@@ -81,21 +82,23 @@ class Ingested(msgspec.Struct, frozen=True):
 
 def ingest(
     lab: Lab,
-    paths: Sequence[Path],
+    paths: Sequence[Path | Sent],
     *,
     columns: Names | None = None,
     where: Names | None = None,
-    sessions: Sequence[Path] = (),
+    sessions: Sequence[Path | Sent] = (),
     secrets: Sequence[str] = (),
     regrade: bool = False,
-    replaces: Sequence[Path] = (),
+    replaces: Sequence[Path | Sent] = (),
     within: Path | None = None,
     advance: Callable[[int, int], None] | None = None,
+    recording: Callable[[int, int], None] | None = None,
 ) -> Ingested:
     """Read everything, then record what is new. Contents wait on disk; only figures are held in memory.
 
     Raises BadInput, with nothing appended, if a file named outright cannot be read, or if none can.
-    `replaces` names the reports that are being regraded. For `within`, see `read`.
+    `replaces` names the reports that are being regraded. For `within`, see `read`. `advance` hears how
+    many files are read, and then `recording` how many runs are appended.
     """
     options = Options(dict(columns or {}), dict(where or {}), tuple(secrets))
     with Spool() as spool:
@@ -104,23 +107,25 @@ def ingest(
             first = "".join(f" {each.path}: {each.reason}." for each in gathered.passed_over[:3])
             names = ", ".join(map(str, paths))
             raise BadInput(f"{names}: there is no report or transcript to read.{first} {EXPECTED}")
-        earlier = gather(replaces, (), options, spool, lab.warn, within).reports
+        totals = _totals(gathered)
+        earlier = gather(replaces, (), options, spool, lambda _: None, within).reports
         replaced = frozenset(file.blob.digest for file in earlier) if replaces else None
-        change = append_new(lab, gathered.found, spool, Regrade(replaced) if regrade or replaces else None)
+        regrading = Regrade(replaced) if regrade or replaces else None
+        change = append_new(lab, gathered.found, spool, regrading, recording)
     formats: dict[str, int] = {}
     for reader, _ in {(each.part.reader, each.file.path): None for each in gathered.found}:
         formats[reader] = formats.get(reader, 0) + 1
-    summary = Summary(_totals(gathered), change.added, change.revised, formats, gathered.passed_over)
+    summary = Summary(totals, change.added, change.revised, formats, gathered.passed_over)
     return Ingested(summary, change.runs, gathered.reports)
 
 
 def read(
-    paths: Sequence[Path],
+    paths: Sequence[Path | Sent],
     *,
     warn: Callable[[str], None],
     columns: Names | None = None,
     where: Names | None = None,
-    sessions: Sequence[Path] = (),
+    sessions: Sequence[Path | Sent] = (),
     secrets: Sequence[str] = (),
     within: Path | None = None,
 ) -> Reading:
@@ -133,13 +138,14 @@ def read(
     options = Options(dict(columns or {}), dict(where or {}), tuple(secrets))
     with Spool() as spool:
         gathered = gather(paths, sessions, options, spool, warn, within)
-        runs = (*gathered.runs, *(each.part.run for each in gathered.found))
+        merged = [merge(parts, spool).run for parts in gathered.runs]
+        runs = (*merged, *(each.part.run for each in gathered.found))
         blobs = (
             *(each.file.blob for each in gathered.found),
             *filter(None, (run.transcript for run in runs)),
         )
         contents = list(filter(None, map(spool.content, dict.fromkeys(blobs))))
-    return Reading(gathered.runs, gathered.reports, contents, gathered.passed_over, gathered.found)
+    return Reading(merged, gathered.reports, contents, gathered.passed_over, gathered.found)
 
 
 def record(lab: Lab, reading: Reading) -> int:
@@ -171,7 +177,7 @@ def read_usage(path: Path) -> Figures:
 
 
 def _totals(gathered: Gathered) -> Totals:
-    runs = [run for run in gathered.runs if not run.skipped]
+    runs = [run for run in map(without_transcript, gathered.runs) if not run.skipped]
     names = ("model_calls", "tool_calls", "input_tokens", "cached_tokens", "output_tokens", "cost")
     figures = {name: [getattr(run.figures, name) for run in runs] for name in names}
     sums = {name: total(values) for name, values in figures.items()}

@@ -13,7 +13,7 @@ from commands.ingest.spool import Spool
 from ledger.errors import Erased
 from ledger.events.reports import IngestedRun, Part
 from ledger.values import Blob
-from ledger.values.runs import Figures
+from ledger.values.runs import Figures, Run
 from ledger.values.transcripts import Transcript
 
 _CUMULATIVE = ("input_tokens", "cached_tokens", "output_tokens", "cost")
@@ -40,6 +40,25 @@ def unite(
     return tuple(kept.values())
 
 
+def without_transcript(parts: Sequence[Part]) -> Run:
+    """The run's verdict and figures, for which no blob has to be read."""
+    if len(parts) == 1:
+        return parts[0].run
+    reports = [part for part in parts if part.grades]
+    sessions = _sessions(parts)
+    ordered = [*reports, *(pieces[0] for pieces in sessions)]
+    spent = [_spent(pieces) for pieces in sessions]
+    counted = Figures(tool_calls=spent[0].tool_calls if spent else None)
+    spent.sort(key=lambda figures: -(figures.input_tokens or 0))
+    run: Run = _overlay(
+        [part.run for part in ordered],
+        task=min(ordered, key=lambda part: bool(part.guesses)).run.task,
+        figures=filled(*(part.run.figures for part in reports), counted, *spent),
+        transcript=None,
+    )
+    return run
+
+
 def merge(
     parts: tuple[Part, ...], spool: Spool, stored: Callable[[Blob], bytes] | None = None, id: str = ""
 ) -> IngestedRun:
@@ -55,22 +74,16 @@ def merge(
         except Erased:
             return None
 
-    reports = [part for part in parts if part.grades]
-    sessions = _sessions(parts)
-    ordered = [*reports, *(pieces[0] for pieces in sessions)]
-    spent = sorted(map(_spent, sessions), key=lambda figures: -(figures.input_tokens or 0))
-    fullest = _spent(sessions[0]) if sessions else Figures()
-    counted = Figures(tool_calls=fullest.tool_calls)
-    told = [_told(sessions[0], load) if sessions else None, *map(load, reports)]
-    transcripts = sorted(filter(None, told), key=lambda transcript: transcript.steps is None)
-    run = _overlay(
-        [part.run for part in ordered],
-        id=id or ordered[0].run.id,
-        task=min(ordered, key=lambda part: bool(part.guesses)).run.task,
-        figures=filled(Figures(), *(part.run.figures for part in reports), counted, *spent),
-        transcript=spool.keep(pack(_overlay(transcripts))) if transcripts else None,
-    )
-    return IngestedRun(parts, run)
+    blobs = [part.run.transcript for part in parts if part.run.transcript]
+    if len(blobs) > 1:
+        told = [
+            *(_told(pieces, load) for pieces in _sessions(parts)[:1]),
+            *(load(p) for p in parts if p.grades),
+        ]
+        transcripts = sorted(filter(None, told), key=lambda transcript: transcript.steps is None)
+        blobs = [spool.keep(pack(_overlay(transcripts)))] if transcripts else []
+    run = without_transcript(parts)
+    return IngestedRun(parts, replace(run, id=id or run.id, transcript=next(iter(blobs), None)))
 
 
 def _key(part: Part) -> tuple[str, str, str]:
@@ -100,7 +113,7 @@ def _overlay(values: Sequence[Any], **settled: Any) -> Any:
     for other in values[1:]:
         for name, value in asdict(other).items():
             unset = merged[name] is None or (merged[name] in ("", (), {}) and name != "steps")
-            if unset or (merged[name] is False and name in ("tampered", "cut_off")):
+            if (unset and value is not None) or (merged[name] is False and name in ("tampered", "cut_off")):
                 merged[name] = value
     return type(values[0])(**merged | settled)
 

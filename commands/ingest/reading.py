@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from commands.ingest.batches import tell_apart
-from commands.ingest.finding import Input, PassedOver, find
+from commands.ingest.finding import Input, PassedOver, Sent, find
 from commands.ingest.joins import join, parts_of
-from commands.ingest.merging import merge, unite
+from commands.ingest.merging import unite
 from commands.ingest.parsing import Found, Options
 from commands.ingest.readers import readers
 from commands.ingest.readers.headers import check_columns
@@ -17,12 +17,12 @@ from commands.ingest.workers import parse_all
 from ledger.errors import BadInput
 from ledger.events.reports import Part
 from ledger.values.harness import File
-from ledger.values.runs import Run
 
 
 @dataclass
 class Gathered:
-    runs: list[Run] = field(default_factory=list)
+    runs: list[tuple[Part, ...]] = field(default_factory=list)
+    """Each as its parts, without repeats."""
     found: list[Found] = field(default_factory=list)
     """The parts of those runs, in the order of the files."""
     files: int = 0
@@ -37,8 +37,8 @@ class Gathered:
 
 
 def gather(
-    paths: Sequence[Path],
-    sessions: Sequence[Path],
+    paths: Sequence[Path | Sent],
+    sessions: Sequence[Path | Sent],
     options: Options,
     spool: Spool,
     warn: Callable[[str], None],
@@ -64,6 +64,7 @@ def gather(
         if passed.suspect:
             warn(f"passed over {passed.path}: {passed.reason}")
 
+    _check_sample_ids(found, warn)
     found = tell_apart(found)
     disputed: list[Part] = []
     unwanted: set[int] = set()
@@ -72,13 +73,25 @@ def gather(
         parts = unite((), parts_of(group), regrade=False, disputed=disputed.append)
         picked = any(part.grades for part in parts) or not options.where
         if picked and not spare_ids.issuperset(map(id, group)):
-            gathered.runs.append(merge(parts, spool).run)
+            gathered.runs.append(parts)
         else:
             unwanted.update(map(id, group))
     gathered.found = [each for each in (*found, *spare) if id(each) not in unwanted]
     if disputed:
         warn(f"the files give two verdicts for {len(disputed)} runs, such as one of {disputed[0].run.task}")
     return gathered
+
+
+def _check_sample_ids(found: Sequence[Found], warn: Callable[[str], None]) -> None:
+    """Inspect numbers the samples of each of its tasks from 1."""
+    owners: dict[str, str | None] = {}
+    for run in (each.part.run for each in found if each.part.reader == "inspect"):
+        if owners.setdefault(run.task, run.category) != run.category:
+            warn(
+                f"the Inspect tasks {owners[run.task]} and {run.category} both have a sample {run.task}, and "
+                "runs are paired by that id; compare one task's logs at a time"
+            )
+            return
 
 
 def _parse(

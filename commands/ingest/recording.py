@@ -171,8 +171,7 @@ class _Plan:
         for id, files in self.files.items():
             led[id in self.before, files[0].blob.digest if files else ""].append(id)
         for (revised, _), all_ids in led.items():
-            for start in range(0, len(all_ids), _RUNS_PER_EVENT):
-                ids = all_ids[start : start + _RUNS_PER_EVENT]
+            for ids in self.portions(all_ids):
                 reports = tuple(dict.fromkeys(file for id in ids for file in self.files[id]))
                 runs = tuple(self.runs[id] for id in ids)
                 if revised:
@@ -180,6 +179,18 @@ class _Plan:
                     yield RunsRevised(reports, runs, absorbed, regrade=bool(self.regrade))
                 else:
                     yield ReportIngested(reports, runs)
+
+    def portions(self, all_ids: list[str]) -> Iterator[list[str]]:
+        """An event's blobs are in memory together, so those that are joined to its report are limited too."""
+        ids, size = [], 0
+        for id in all_ids:
+            ids.append(id)
+            size += sum(file.blob.size for file in self.files[id][1:])
+            if len(ids) == _RUNS_PER_EVENT or size >= _BYTES_PER_APPEND:
+                yield ids
+                ids, size = [], 0
+        if ids:
+            yield ids
 
 
 _PARTNERS = {"transcript": "verdict", "verdict": "transcript", "instance": "summary", "summary": "instance"}

@@ -2,6 +2,8 @@
 
 import os
 import re
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,7 +60,7 @@ def ingest_command(
     secrets = [
         value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) and len(value) >= 16
     ]
-    with terminal.progress("Reading") as advance:
+    with ExitStack() as bar:
         ingested = ingest(
             session.lab(),
             paths,
@@ -68,9 +70,21 @@ def ingest_command(
             secrets=secrets,
             regrade=regrade,
             replaces=replaces,
-            advance=advance,
+            advance=_stage("Reading", bar),
+            recording=_stage("Recording", bar),
         )
     session.emit(ingested.summary, print_summary)
+
+
+def _stage(label: str, bar: ExitStack) -> terminal.Advance:
+    """Its bar replaces the one before when it first advances."""
+
+    @cache
+    def start() -> terminal.Advance:
+        bar.close()
+        return bar.enter_context(terminal.progress(label))
+
+    return lambda done, total: start()(done, total)
 
 
 def _pairs(option: str, given: tuple[str, ...]) -> dict[str, tuple[str, ...]]:

@@ -61,6 +61,7 @@ def read(source: Source) -> Iterator[Account]:
             success=_passed(at(sample, "scores", given[0], "value")) if given else None,
             figures=_figures(sample, calls, len(steps)),
             trial=epoch if (count(at(header, "config", "epochs")) or 1) > 1 or epoch > 1 else None,
+            category=word(header.get("task")) or None,
             ending="error" if error else _LIMITS.get(word(limit.get("type")), "limit") if limit else None,
         )
         transcript = Transcript(

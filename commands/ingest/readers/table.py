@@ -25,6 +25,8 @@ _FIGURES = {name: (name, 1) for name in COLUMNS if name.endswith(("_tokens", "_c
 _FIGURES |= {"tokens": ("stated_tokens", 1), "seconds": ("millis", 1000), "cost": ("cost", MICROS)}
 _UNGRADED = ("error", "errored", "ungraded", "unknown")
 _SKIPPED = ("skip", "skipped")
+_CELLS_PER_BYTE = 4
+"""A file cannot claim memory out of proportion to its size."""
 _FOOTER = re.compile(r"(grand |sub)?totals?:?|sum:?|average:?|mean:?", re.IGNORECASE)
 
 
@@ -69,6 +71,10 @@ def read(source: Source) -> Iterator[Account]:
         if number in picked:
             claims = (session(table.cell(row, "session_id")),)
             yield Account(table.run(place, row), grades=True, row=str(number), claims=claims)
+    if table.notes:
+        source.warn(
+            f"{len(table.notes)} of its lines were taken for notes, not runs, such as {table.notes[0]}"
+        )
     if not table.rows:
         source.warn("the table has no rows")
 
@@ -86,7 +92,15 @@ class _Table:
     def __init__(self, source: Source, grid: Grid) -> None:
         self.source, self.grid = source, grid
         self.layout = layout(grid.header, source.columns)
-        self.rows = [(place, row) for place, row in rows(source, grid) if self.is_run(place, row)]
+        self.rows: list[tuple[str, list[str]]] = []
+        self.notes: list[str] = []
+        self.spaced_tasks = False
+        for place, row in rows(source, grid):
+            if self.is_run(place, row):
+                self.rows.append((place, row))
+                self.spaced_tasks |= " " in self.cell(row, "task")
+            if len(self.rows) * len(grid.header) > _CELLS_PER_BYTE * len(source.data):
+                raise source.error(f"it has {len(grid.header)} columns, which its rows do not fill", place)
         numeric = [at for name in _FIGURES for at in self.layout.get(name, ())]
         marks = {at: cells.decimal_mark(row[at] for _, row in self.rows) for at in numeric}
         self.proved = next(filter(None, marks.values()), None)
@@ -106,9 +120,10 @@ class _Table:
             return True
         width, (task,), (success, *_) = len(self.grid.header), self.layout["task"][:1], self.layout["success"]
         filled = [cell for cell in row if cell]
-        note = len(filled) == 1 and (" " in filled[0] or not row[task:][:1] or not row[task])
-        if note or (row[0].startswith("#") and len(row) < width):
-            self.source.warn(f"line {place} is taken for a note, not a run: {filled[0]!r:.60}")
+        lone = row.index(filled[0]) if len(filled) == 1 else None
+        prose = lone is not None and " " in filled[0] and not (lone == task and self.spaced_tasks)
+        if prose or lone not in (None, task, success) or (row[0].startswith("#") and len(row) < width):
+            self.notes.append(f"line {place}: {filled[0]!r:.60}")
             return False
         if any(row[width:]) or len(row) <= max(task, success):
             cause = "quote a cell that holds the delimiter" if len(row) > width else "is the file cut off?"

@@ -189,6 +189,18 @@ def test_sessions_give_only_the_transcripts_that_a_report_names(cli, tmp_path, l
     assert [len(stored_transcript(ledger, run).steps) for run in recorded_runs(ledger)] == [2]
 
 
+def test_an_ingest_that_was_stopped_between_appends_is_finished_by_the_next(lab, tmp_path):
+    path = write(tmp_path / "t.csv", "task,success\n" + "".join(f"t{n},1\n" for n in range(1200)))
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ingest(lab, [path], recording=interrupt)
+    assert added(lab, path) == 200
+    assert len({run.id for run in recorded_runs(lab.ledger)}) == 1200
+
+
 def test_two_processes_at_once_add_each_run_once(tmp_path, ledger):
     path = write(tmp_path / "t.csv", "task,success\n" + "".join(f"t{n},1\n" for n in range(2500)))
     both = [subprocess.Popen([LAB, "ingest", path], stdout=subprocess.DEVNULL) for _ in range(2)]

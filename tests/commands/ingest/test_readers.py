@@ -190,6 +190,15 @@ def test_terminus_commands_are_found_in_its_replies(tmp_path):
     ]
 
 
+def test_samples_of_two_inspect_tasks_with_one_id_are_pointed_out(tmp_path, warnings):
+    for name in ("maths", "code"):
+        log = files.inspect_log({1: "C"}, id=name)
+        log["eval"]["task"] = name
+        write(tmp_path / f"{name}.json", log)
+    assert [run.category for run in runs_of(tmp_path, warnings=warnings)] == ["code", "maths"]
+    assert "both have a sample 1" in warnings[0]
+
+
 def test_per_instance_maps_but_not_files_of_switches(tmp_path):
     write(tmp_path / "a.json", {"model": {"repo-1": {"resolved": True, "cost": 0.5, "api_calls": 4}}})
     write(tmp_path / "b.json", {"repo-2": False})

@@ -72,6 +72,8 @@ def test_it_gives_the_clean_result(tmp_path, content):
         ("task,success,cost\na,1,1.2.3\n", "not a number"),
         ("task,cost,success\na,1,1\nb,1", "cut off"),
         ('task,success,category\na,1,"x\nb,0,y\nc,0,z\n', ":2: a quote is opened"),
+        ("task,success\n,1\n", "names no task"),
+        ("task,success" + ",x" * 99 + "\na,1" * 99, "columns, which its rows do not fill"),
         ("task,success,success\na,1,0\n", "two columns"),
         ("task,success,input_tokens,cached_tokens\na,1,5,9\n", "more cached tokens"),
         ("job,success\na,1\n", "no column 'task' among job, success.*--column task=NAME"),
@@ -89,6 +91,11 @@ def test_empty_cells_are_unknown_and_trials_count_from_one(tmp_path):
     first, second = runs_of(write(tmp_path / "t.csv", table))
     assert (first.trial, first.success, first.figures, first.languages) == (1, None, Figures(), ("go", "c++"))
     assert (second.trial, second.skipped, second.figures.cost) == (2, True, 0)
+
+
+def test_an_ungraded_row_is_not_taken_for_a_note(tmp_path):
+    runs = runs_of(write(tmp_path / "t.csv", "task,success\nfix a bug,1\nadd a test,\n"))
+    assert [run.success for run in runs] == [True, None]
 
 
 def test_columns_are_mapped_and_summed_and_rows_are_picked(cli, tmp_path):
