@@ -115,7 +115,7 @@ def markdown(evidence: Evidence, decision: Decision) -> str:
 def escape(text: str) -> str:
     """One line of Markdown that shows as this text. Only a setting's name in backticks stays code."""
     line = " ".join(re.sub("[\x00-\x1f\x7f-\x9f]", " ", text).split())
-    special = r"(`[a-z_][a-z_: ]*`)|[\\`*\[\]<>|&~#]|(?<![a-zA-Z0-9])_|_(?![a-zA-Z0-9])"
+    special = r"(`[a-z_][a-z_: ]*`|(?<=[a-zA-Z0-9])_+(?=[a-zA-Z0-9])|< )|[\\`*_\[\]<>|&~#]"
     return re.sub(special, lambda match: match[1] or f"\\{match[0]}", line)
 
 

@@ -73,7 +73,7 @@ class SignTests:
     def _tally(self, primary: Primary, means: list[tuple[Fraction, Fraction]]) -> Tally:
         if BY_NAME[primary.metric].kind == "rate":
             return tally(means, primary.better, Fraction(0))
-        comparable = [(b, c) if b and c else (b, b) for b, c in means]
+        comparable = [(b, c) if b > 0 and c > 0 else (b, b) for b, c in means]
         return tally(comparable, primary.better, self.constants["tie"])
 
     def _outcome(
@@ -164,7 +164,7 @@ def _means(metric: Metric, pair: Pair) -> list[tuple[Fraction, Fraction]]:
 
 
 def _ratios(means: list[tuple[Fraction, Fraction]]) -> list[Fraction]:
-    return [after / before for before, after in means if before and after]
+    return [after / before for before, after in means if before > 0 and after > 0]
 
 
 def _effect(metric: Metric, means: list[tuple[Fraction, Fraction]]) -> float | None:

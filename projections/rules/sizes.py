@@ -232,6 +232,8 @@ class SizedTests(ABC):
         found: tuple[Outcome, str]
         if tasks < fewest:
             found = "inconclusive", f"it takes {fewest} paired tasks, and there are {tasks}"
+        elif metric.per_run and not all(self.series(SUCCESS, pair).totals):
+            found = "inconclusive", "a cost per success takes a passing run on each side"
         elif estimate.effect is None:
             found = "inconclusive", "the baseline's figure is zero"
         elif estimate.gain >= tolerance and estimate.p_gain <= alpha:
