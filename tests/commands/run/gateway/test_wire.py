@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from commands.inputs.project import Price
 from commands.run.gateway import chat, messages, responses, sse
 from commands.run.gateway.pricing import cost_of, price_of
+from commands.run.gateway.upstream import proxy_for
 from commands.run.gateway.wire import Answer
 from tests.commands.run.gateway.rig import PRICE
 
@@ -26,6 +27,13 @@ def test_a_price_is_found_by_exact_id_then_longest_prefix():
         None,
         None,
     ]
+
+
+def test_a_proxy_is_used_except_for_this_machine_and_what_no_proxy_names(monkeypatch):
+    monkeypatch.setenv("https_proxy", "http://proxy.invalid:3128")
+    monkeypatch.setenv("no_proxy", "inside.invalid")
+    hosts = ["model.invalid", "inside.invalid", "127.0.0.1:8080", "localhost"]
+    assert [proxy_for(f"https://{host}") for host in hosts] == ["http://proxy.invalid:3128", None, None, None]
 
 
 @given(TOKENS, TOKENS, TOKENS, TOKENS)
