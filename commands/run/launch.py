@@ -47,7 +47,8 @@ class Launched:
     process: Finished
     traffic: Transcript | None
     """What the gateway saw."""
-    upstream_failed: bool
+    upstream_fault: str | None
+    """How the model's server failed the last call, if it did."""
 
 
 def launch(
@@ -76,8 +77,8 @@ def launch(
         env = {**place.environment, **(admitted.environment if admitted else {})}
         process = execute(line, cwd=cwd, env=env, sandbox=workshop.sandbox, view=view, watch=meter.watch)
     if admitted is None:
-        return Launched(process, None, False)
-    return Launched(process, admitted.transcript(), admitted.upstream_failed)
+        return Launched(process, None, None)
+    return Launched(process, admitted.transcript(), admitted.upstream_fault)
 
 
 def warn_of_crash(workshop: Workshop, arm: str, process: Finished, keeper: Keeper) -> None:

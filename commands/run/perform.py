@@ -65,8 +65,8 @@ def perform(
             meter.raise_failure()
 
     passed = bool(graded and graded.passed)
-    if launched.upstream_failed and not passed and not meter.breach:
-        raise MachineFault("the model's server failed, and the run with it")
+    if launched.upstream_fault and not passed and not meter.breach:
+        raise MachineFault(launched.upstream_fault)
     transcript = _transcript(report, launched, spec.prompt, changed)
     judged = None
     if passed and spec.judge:
