@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -70,21 +69,10 @@ def ingest_command(
             secrets=secrets,
             regrade=regrade,
             replaces=replaces,
-            advance=_stage("Reading", bar),
-            recording=_stage("Recording", bar),
+            advance=terminal.stage(bar, "Reading"),
+            recording=terminal.stage(bar, "Recording"),
         )
     session.emit(ingested.summary, print_summary)
-
-
-def _stage(label: str, bar: ExitStack) -> terminal.Advance:
-    """Its bar replaces the one before when it first advances."""
-
-    @cache
-    def start() -> terminal.Advance:
-        bar.close()
-        return bar.enter_context(terminal.progress(label))
-
-    return lambda done, total: start()(done, total)
 
 
 def _pairs(option: str, given: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
