@@ -148,12 +148,17 @@ class Ledger:
         pages = self.pages(after=after, stream=stream, types=[kind.TYPE for kind in kinds])
         return _decoded(pages)
 
-    def latest(self, limit: int, *kinds: type[Event], before: int | None = None) -> list[Row]:
-        """The newest events, of these types or of any, newest first."""
+    def latest(
+        self, limit: int, *kinds: type[Event], before: int | None = None, stream: str | None = None
+    ) -> list[Row]:
+        """The newest events, of these types or of any, newest first. With `stream`, `before` is a version."""
         events = tables.events
-        query = sa.select(events).order_by(events.c.seq.desc()).limit(limit)
+        order = events.c.seq if stream is None else events.c.version
+        query = sa.select(events).order_by(order.desc()).limit(limit)
+        if stream is not None:
+            query = query.where(events.c.stream == stream)
         if before is not None:
-            query = query.where(events.c.seq < before)
+            query = query.where(order < before)
         # A query for each type, so that each is one backward walk of the index.
         queries = [query.where(events.c.type == kind.TYPE) for kind in kinds] or [query]
         with self.database.reading() as connection:
@@ -167,10 +172,10 @@ class Ledger:
         """The first event of the append that had this idempotency key."""
         return self._one(tables.events.c.idempotency_key == key)
 
-    def linked(self, stream: str) -> Iterator[tuple[bytes, Row]]:
+    def linked(self, stream: str, *, after: int = 0) -> Iterator[tuple[bytes, Row]]:
         """A stream's rows, each with the hash before it in the ledger, for `chain.read_checked`."""
         events = tables.events
-        for page in self.pages(stream=stream):
+        for page in self.pages(stream=stream, after=after):
             hashes = {0: chain.GENESIS} | {row[0]: row[9] for row in page}
             if wanted := [row[0] - 1 for row in page if row[0] - 1 not in hashes]:
                 with self.database.reading() as connection:

@@ -34,12 +34,7 @@ def show_run(
     run = find_run(lab.ledger, name)
     if run is None:
         return None
-    analysed, peak = _as_analysed(lab.ledger, run)
-    tasks = [*([analysed.task] if analysed else []), *given_tasks((), project)]
-    [subject] = place(lab.ledger, [run], tasks)
-    if analysed:
-        split: Split = "heldout" if "heldout" in (subject.run.split, analysed.run.split) else "dev"
-        subject = Subject(replace(subject.run, split=split), analysed.task)
+    subject, peak = place_run(lab.ledger, run, project)
     if subject.run.split == "heldout" and not include_heldout:
         raise Refused(
             f"{run.id} is a run of the held-out task {run.task}. Add --include-heldout to see it; that is "
@@ -47,6 +42,17 @@ def show_run(
         )
     expose(lab, [subject], f"run/{run.id}")
     return timeline(stored_case(subject, stored_transcript(lab.ledger, subject), peak))
+
+
+def place_run(ledger: Ledger, run: Run, project: Project | None) -> tuple[Subject, int | None]:
+    """The run with its task and split, and what is a large prompt among such runs. It only reads."""
+    analysed, peak = _as_analysed(ledger, run)
+    tasks = [*([analysed.task] if analysed else []), *given_tasks((), project)]
+    [subject] = place(ledger, [run], tasks)
+    if analysed:
+        split: Split = "heldout" if "heldout" in (subject.run.split, analysed.run.split) else "dev"
+        subject = Subject(replace(subject.run, split=split), analysed.task)
+    return subject, peak
 
 
 def find_run(ledger: Ledger, name: str) -> Run | None:
