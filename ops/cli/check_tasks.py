@@ -28,10 +28,15 @@ def tasks_command(session: Session, folders: tuple[Path, ...], jobs: int) -> int
     named = list(folders) or (task_folders(project) if project else [])
     if not named:
         raise BadInput("no project here has tasks; name their folder, as in `lab check tasks DIR`")
-    own = [session.home] if "://" in session.location else [session.home, Path(session.location).expanduser()]
     with terminal.progress("checking") as advance:
         checked = check_tasks(
-            named, project, session.home / "fixtures", terminal.warn, conceal=own, jobs=jobs, advance=advance
+            named,
+            project,
+            session.home / "fixtures",
+            terminal.warn,
+            conceal=session.own_files,
+            jobs=jobs,
+            advance=advance,
         )
     session.emit(checked, _render)
     return 0 if checked.ok else 1

@@ -61,11 +61,6 @@ class Pass:
         return self._read(lambda: self._fault)
 
     @property
-    def upstream_failed(self) -> bool:
-        """Whether the latest call failed through no fault of the run's. A later answer clears it."""
-        return self.upstream_fault is not None
-
-    @property
     def spent(self) -> int:
         return self._read(lambda: self._spent)
 

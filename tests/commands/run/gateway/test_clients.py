@@ -91,7 +91,7 @@ def test_a_client_retries_a_rate_limit_which_costs_nothing(as_a_run, speak, stre
     with as_a_run(Raw(429, headers={"retry-after-ms": "1"}), SAID) as rig:
         speak(stream)
     assert rig.books.calls == [None, CHARGED]
-    assert not rig.issued.upstream_failed
+    assert not rig.issued.upstream_fault
 
 
 def test_a_client_does_not_retry_a_refusal(as_a_run, speak, stream):

@@ -20,7 +20,7 @@ def test_an_error_passes_as_it_came(status, fault):
         reply = rig.call(stream=True)
     assert (reply.status, reply.data) == (status, body)
     assert {name: reply.headers[name] for name in headers} == headers
-    assert (rig.books.calls, rig.issued.upstream_failed) == ([None], fault)
+    assert (rig.books.calls, bool(rig.issued.upstream_fault)) == ([None], fault)
 
 
 def test_the_real_key_never_comes_back():
@@ -93,7 +93,7 @@ def test_a_stream_that_breaks_off_is_charged_and_the_client_sees_the_break(route
     [call] = rig.books.calls
     assert (call.output_tokens, call.estimated) == (250, True)
     assert (call.input_tokens == 100) == (route == "/v1/messages")  # which states its input first
-    assert rig.issued.upstream_failed
+    assert rig.issued.upstream_fault
     assert rig.issued.transcript().cut_off
 
 
@@ -107,7 +107,7 @@ def test_an_error_in_place_of_a_stream_costs_nothing():
     event = b'event: error\r\ndata: {"type": "error", "error": {"type": "overloaded_error"}}\r\n\r\n'
     with rigged([Raw(200, event, {"Content-Type": "text/event-stream"})]) as rig:
         assert rig.call("/v1/messages", stream=True).data == event
-    assert (rig.books.calls, rig.issued.upstream_failed) == ([None], True)
+    assert (rig.books.calls, bool(rig.issued.upstream_fault)) == ([None], True)
 
 
 def test_an_upstream_that_does_not_stream_is_counted_all_the_same():
@@ -137,7 +137,7 @@ def test_a_call_that_the_client_drops_is_charged_without_waiting_for_its_end(say
     [call] = rig.books.calls
     assert call.estimated
     assert call.cost > 0
-    assert not rig.issued.upstream_failed
+    assert not rig.issued.upstream_fault
 
 
 def test_leaving_a_pass_settles_the_calls_in_flight():
