@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Callable, Iterable, Sequence
 
+import sqlalchemy as sa
+
 from commands.inputs.document import suggest
 from commands.lab import Lab
 from ledger.blobs import Content
@@ -46,18 +48,26 @@ class Journal:
         self.record(lambda _: [event], contents)
 
     def record(
-        self, decide: Callable[[Experiment], Sequence[Event]], contents: Iterable[Content] = ()
+        self,
+        decide: Callable[[Experiment], Sequence[Event]],
+        contents: Iterable[Content] = (),
+        also: Callable[[sa.Connection], None] | None = None,
     ) -> bool:
         """Append what `decide` makes of the experiment as it now is, and say whether that was anything.
 
-        `decide` runs again whenever another writer was quicker. It may raise to refuse.
+        `decide` runs again whenever another writer was quicker. It may raise to refuse. `also` runs in the
+        transaction of the append.
         """
         contents = list(contents)
         with self.lock:
             while events := decide(self.refresh()):
                 try:
                     appended = self.lab.append(
-                        self.experiment.stream, events, expected=self.experiment.version, contents=contents
+                        self.experiment.stream,
+                        events,
+                        expected=self.experiment.version,
+                        contents=contents,
+                        also=also,
                     )
                 except Conflict:
                     continue

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from ledger.blobs import Content
 from ledger.events import Event, Recorded
 from ledger.logs import log
@@ -30,10 +32,11 @@ class Lab:
         expected: int | None = None,
         contents: Iterable[Content] = (),
         key: str | None = None,
+        also: Callable[[sa.Connection], None] | None = None,
     ) -> list[Recorded[Event]]:
         """`Ledger.append`, as this actor."""
         return self.ledger.append(
-            stream, events, actor=self.actor, expected=expected, contents=contents, key=key
+            stream, events, actor=self.actor, expected=expected, contents=contents, key=key, also=also
         )
 
     def run_folder(self, experiment: str) -> Path:

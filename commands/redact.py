@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from commands.disk import remove_tree
 from commands.lab import Lab
-from commands.run.rounds import workshop_name
+from commands.run.workshop import workshop_name
 from ledger import tables
 from ledger.blobs import references
 from ledger.erase import erase, scrub

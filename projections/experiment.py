@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import cast
 
@@ -14,13 +14,18 @@ from ledger.events.experiments import (
     ExperimentDeclared,
     ExperimentVoided,
     RoundHalted,
+    RoundResumed,
     RoundStarted,
     RunsRecorded,
     experiment_stream,
 )
-from ledger.events.runs import ArmBuilt, CallCharged, RunAbandoned, RunStarted, Slot, TrialFinished
+from ledger.events.jobs import Job, JobsEnded, JobsQueued
+from ledger.events.runs import ArmBuilt, CallCharged, RunAbandoned, RunHeld, RunStarted, Slot, TrialFinished
+from ledger.values import Blob
 from ledger.values.bounds import Budget
 from ledger.values.design import Design
+
+OfRun = RunStarted | CallCharged | RunHeld | RunAbandoned | TrialFinished
 
 
 @dataclass
@@ -45,6 +50,32 @@ class Round:
     halted: RoundHalted | None = None
     """Until it goes on."""
     decided: Recorded[Decided] | None = None
+    budget: Budget | None = None
+    """The night's."""
+    earlier: Spend = field(default_factory=Spend)
+    """What the nights before this one spent on it."""
+    occasions: dict[str, int] = field(default_factory=dict)
+    """The firings that worked on it, each with the version at which it began."""
+    jobs: dict[int, Job] = field(default_factory=dict)
+    """Those that workers have, or are yet to take."""
+    source: Blob | None = None
+
+    @property
+    def spend_tonight(self) -> Spend:
+        return Spend(self.spend.cost - self.earlier.cost, self.spend.wall_clock - self.earlier.wall_clock)
+
+    def begin_night(self, event: RoundStarted | RoundResumed, version: int) -> None:
+        self.budget, self.earlier, self.halted = event.budget, replace(self.spend), None
+        if event.occasion:
+            self.occasions[event.occasion] = version
+
+    def apply_to_jobs(self, event: JobsQueued | JobsEnded) -> None:
+        if isinstance(event, JobsQueued):
+            self.source = event.source
+            self.jobs |= {job.number: job for job in event.jobs}
+        else:
+            for number in event.jobs:
+                self.jobs.pop(number, None)
 
     @property
     def number(self) -> int:
@@ -113,6 +144,11 @@ class Experiment:
                 self.bounds, self.budget, self.revision = event.bounds, event.budget, event.revision
             case RoundStarted():
                 self.rounds[event.round] = Round(cast(Recorded[RoundStarted], recorded))
+                self.rounds[event.round].begin_night(event, recorded.version)
+            case RoundResumed():
+                self._round(event.round, recorded).begin_night(event, recorded.version)
+            case JobsQueued() | JobsEnded():
+                self._round(event.round, recorded).apply_to_jobs(event)
             case ExperimentVoided():
                 self.voided = event
             case ArmBuilt():
@@ -123,7 +159,7 @@ class Experiment:
                 self._round(event.round, recorded).halted = event
             case Decided():
                 self._round(event.round, recorded).decided = cast(Recorded[Decided], recorded)
-            case RunStarted() | CallCharged() | RunAbandoned() | TrialFinished():
+            case RunStarted() | CallCharged() | RunHeld() | RunAbandoned() | TrialFinished():
                 self._apply_to_run(self._round(event.slot.round, recorded), recorded, event)
         self._keep_time(recorded)
         self.events.append(recorded)
@@ -132,12 +168,16 @@ class Experiment:
         self,
         round: Round,
         recorded: Recorded[Event],
-        event: RunStarted | CallCharged | RunAbandoned | TrialFinished,
+        event: OfRun,
     ) -> None:
         slot = event.slot
         if isinstance(event, CallCharged):
             self._charged[slot, event.attempt] += event.call.cost
             round.spend.cost += event.call.cost
+        elif isinstance(event, RunHeld):
+            uncharged = max((event.cost or 0) - self._charged[slot, event.attempt], 0)
+            self._charged[slot, event.attempt] += uncharged
+            round.spend.cost += uncharged
         elif isinstance(event, RunStarted):
             round.attempts[slot], round.halted = event.attempt, None
             round.running[slot] = cast(Recorded[RunStarted], recorded)
@@ -153,7 +193,7 @@ class Experiment:
     def _keep_time(self, recorded: Recorded[Event]) -> None:
         """Only a live run's own events move the clock, so the hours after a crash are not counted."""
         event, round = recorded.event, self.latest
-        if round is None or not isinstance(event, RunStarted | CallCharged | RunAbandoned | TrialFinished):
+        if round is None or not isinstance(event, OfRun):
             return
         now = datetime.fromisoformat(recorded.time)
         idle = isinstance(event, RunStarted) and len(round.running) == 1

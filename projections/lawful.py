@@ -12,19 +12,31 @@ from ledger.events.experiments import (
     BoundsAmended,
     Decided,
     ExperimentDeclared,
+    RoundResumed,
     RoundStarted,
     RunsRecorded,
 )
-from ledger.events.runs import ArmBuilt, CallCharged, RunAbandoned, RunStarted, TrialFinished
+from ledger.events.jobs import JobsQueued
+from ledger.events.runs import ArmBuilt, CallCharged, RunAbandoned, RunHeld, RunStarted, TrialFinished
 from projections.approvals import check_lawful
 from projections.experiment import Experiment, Round
-from projections.pending import pending
+from projections.pending import must_finish, pending
 from projections.replay import replay
 
 ONLY_IN_EXPERIMENTS = frozenset(kind.TYPE for kind in (ExperimentDeclared, TrialFinished, Decided))
 """In any other stream, these would be read as evidence and escape the rules."""
 
-_PROGRESS = (BoundsAmended, RoundStarted, RunsRecorded, ArmBuilt, RunStarted, TrialFinished, Decided)
+_PROGRESS = (
+    BoundsAmended,
+    RoundStarted,
+    RoundResumed,
+    JobsQueued,
+    RunsRecorded,
+    ArmBuilt,
+    RunStarted,
+    TrialFinished,
+    Decided,
+)
 """What a void ends. Calls and runs that were under way are still accounted for."""
 
 
@@ -58,8 +70,10 @@ def _objections(experiment: Experiment, event: Event, tasks: set[str]) -> Iterat
     match event:
         case ExperimentDeclared():
             yield "the experiment was already declared"
-        case RoundStarted() if event.round != len(experiment.rounds) + 1:
-            yield f"it starts round {event.round}, where {len(experiment.rounds) + 1} is due"
+        case RoundStarted():
+            yield from _to_new_round(experiment, event)
+        case RoundResumed() | JobsQueued():
+            yield from _to_round(experiment, event.round)
         case BoundsAmended() if event.revision != experiment.revision + (event.bounds != experiment.bounds):
             yield f"it misnumbers the bounds as revision {event.revision}"
         case RunsRecorded():
@@ -73,13 +87,28 @@ def _objections(experiment: Experiment, event: Event, tasks: set[str]) -> Iterat
         case TrialFinished():
             yield from _to_round(experiment, event.slot.round)
             yield from _to_result(experiment, event)
-        case CallCharged() | RunAbandoned():
-            round = experiment.rounds.get(event.slot.round)
-            if round is None or not 0 < event.attempt <= round.attempts[event.slot]:
-                yield "its run was never started"
+        case CallCharged() | RunHeld() | RunAbandoned():
+            yield from _to_attempt(experiment, event)
         case Decided():
             yield from _to_round(experiment, event.round)
             yield from _to_decision(experiment, experiment.rounds[event.round], event)
+
+
+def _to_new_round(experiment: Experiment, event: RoundStarted) -> Iterator[str]:
+    if event.round != len(experiment.rounds) + 1:
+        yield f"it starts round {event.round}, where {len(experiment.rounds) + 1} is due"
+    if must_finish(experiment):
+        yield f"round {event.round - 1} has results, and was not decided"
+    if experiment.design.sequential:
+        done = max((slot.trial for each in experiment.rounds.values() for slot in each.finished), default=0)
+        if event.trials != tuple(range(done + 1, done + 1 + len(event.trials))):
+            yield f"its trials do not go on from trial {done + 1}, which is due"
+
+
+def _to_attempt(experiment: Experiment, event: CallCharged | RunHeld | RunAbandoned) -> Iterator[str]:
+    round = experiment.rounds.get(event.slot.round)
+    if round is None or not 0 < event.attempt <= round.attempts[event.slot]:
+        yield "its run was never started"
 
 
 def _to_round(experiment: Experiment, number: int) -> Iterator[str]:
@@ -89,6 +118,8 @@ def _to_round(experiment: Experiment, number: int) -> Iterator[str]:
     last = len(experiment.rounds) if experiment.design.sequential else number
     if any(experiment.rounds[each].decided for each in range(number, last + 1)):
         yield f"round {number} was already decided"
+    if number != len(experiment.rounds):
+        yield f"round {len(experiment.rounds)} had taken the place of round {number}"
 
 
 def _to_arm(experiment: Experiment, name: str) -> Iterator[str]:

@@ -26,6 +26,12 @@ def pending(experiment: Experiment, round: Round) -> list[Slot]:
     return slots
 
 
+def half_done(experiment: Experiment, round: Round) -> list[Slot]:
+    """The pending runs whose partners have results. Workers leave none, so a run on one machine did."""
+    begun = {(slot.trial, slot.task) for slot in round.finished}
+    return [slot for slot in pending(experiment, round) if (slot.trial, slot.task) in begun]
+
+
 def is_pending(experiment: Experiment, slot: Slot) -> bool:
     """For a slot that was pending a while ago. It costs only as much as there are arms."""
     finished = experiment.rounds[slot.round].finished
@@ -58,6 +64,20 @@ def next_trials(experiment: Experiment, *, nightly: bool = False) -> tuple[int, 
     return (done + 1,) if nightly else tuple(range(done + 1, most + 1))
 
 
+def must_finish(experiment: Experiment) -> bool:
+    """Whether the latest round has to be decided before another starts.
+
+    Every result of a sequential experiment is evidence, so a trial that has any is never left half done.
+    """
+    round = experiment.latest
+    return experiment.design.sequential and round is not None and bool(round.finished) and not round.decided
+
+
+def has_stopped(experiment: Experiment) -> bool:
+    """Whether it is sequential, and decided for good."""
+    return experiment.design.sequential and not must_finish(experiment) and not next_trials(experiment)
+
+
 def planned(experiment: Experiment, round: Round) -> int:
     """The most starts of the harness that the round can take, reruns aside."""
     return len(round.started.event.trials) * len(experiment.design.arms) * len(_tasks(experiment))
@@ -66,13 +86,13 @@ def planned(experiment: Experiment, round: Round) -> int:
 def exhausted(experiment: Experiment, round: Round, running: int = 0) -> list[RoundHalted]:
     """The budgets that are spent. `running` is the milliseconds of work since the last event."""
     halts = []
-    for budget, spend in ((experiment.budget, experiment.spend), (round.started.event.budget, round.spend)):
+    whole, tonight = (experiment.budget, experiment.spend, False), (round.budget, round.spend_tonight, True)
+    for budget, spend, nightly in (whole, tonight):
         if budget and budget.cost is not None and spend.cost >= budget.cost:
-            halts.append(RoundHalted(round.number, "cost", budget.cost, spend.cost))
+            halts.append(RoundHalted(round.number, "cost", budget.cost, spend.cost, nightly))
         if budget and budget.wall_clock is not None and spend.wall_clock + running >= budget.wall_clock:
-            halts.append(
-                RoundHalted(round.number, "wall_clock", budget.wall_clock, spend.wall_clock + running)
-            )
+            used = spend.wall_clock + running
+            halts.append(RoundHalted(round.number, "wall_clock", budget.wall_clock, used, nightly))
     return halts
 
 

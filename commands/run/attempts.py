@@ -2,8 +2,11 @@
 
 import threading
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Literal
+
+import msgspec
 
 from commands.journal import Journal
 from commands.masking import mask
@@ -13,6 +16,7 @@ from commands.run.meter import Cause, Stopped, breach_notice
 from commands.run.notify import notify
 from commands.run.perform import perform
 from commands.run.process import MachineFault
+from commands.run.setup import Setup
 from commands.run.suite import perform_suite
 from commands.run.watch import TaskWatch
 from commands.run.workshop import Workshop
@@ -20,7 +24,7 @@ from ledger.blobs import Content
 from ledger.errors import LabError, Refused
 from ledger.events import Event
 from ledger.events.experiments import ExperimentVoided
-from ledger.events.runs import CallCharged, RunAbandoned, RunStarted, Slot, TrialFinished
+from ledger.events.runs import CallCharged, Outcome, RunAbandoned, RunStarted, Slot, TrialFinished
 from ledger.logs import log
 from ledger.values.bounds import Bounds, Call
 from projections.experiment import Experiment
@@ -94,20 +98,31 @@ class Runner:
         worker: str,
         stop: threading.Event,
         watch: TaskWatch | None,
+        job: int | None = None,
     ) -> None:
+        """With a `job`, runs start only while that job is open."""
         self.journal, self.workshop, self.worker, self.stop = journal, workshop, worker, stop
-        self._watch = watch
+        self._watch, self._job = watch, job
 
     def run(self, slot: Slot, build: Build) -> None:
         """Returns without a result if the slot has one, the budget is spent, or the run was stopped."""
+        if made := self.make(slot, build):
+            attempt, performed = made
+            check_tasks(self.journal, slot.round, self._watch)
+            if attempt.finish(performed):
+                lab, id = self.workshop.lab, self.journal.experiment.id
+                announce(self.workshop.setup, id, slot, performed.outcome, lab.warn)
+
+    def make(self, slot: Slot, build: Build) -> tuple[Attempt, Performed] | None:
+        """As `run`, but the attempt is still under way: the caller finishes or abandons it."""
         for tried in range(1, TRIES + 1):
             if self.stop.is_set() or (attempt := self._start(slot)) is None:
-                return
+                break
             try:
-                performed = self._perform(attempt, build)
+                return attempt, self._perform(attempt, build)
             except Stopped as stopped:
                 attempt.abandon("budget" if stopped.cause == "budget" else "interrupted")
-                return
+                break
             except (MachineFault, OSError) as fault:
                 attempt.abandon("machine", str(fault))
                 if tried == TRIES:
@@ -120,11 +135,7 @@ class Runner:
             except LabError as error:
                 attempt.abandon("machine", str(error))
                 raise
-            else:
-                check_tasks(self.journal, slot.round, self._watch)
-                if attempt.finish(performed):
-                    self._announce(slot, performed)
-                return
+        return None
 
     def _start(self, slot: Slot) -> Attempt | None:
         number = 0
@@ -135,6 +146,8 @@ class Runner:
             if (
                 experiment.voided
                 or round.decided
+                or round is not experiment.latest
+                or (self._job is not None and self._job not in round.jobs)
                 or not is_pending(experiment, slot)
                 or exhausted(experiment, round)
             ):
@@ -153,29 +166,25 @@ class Runner:
             return perform_suite(self.workshop, arm, build, attempt, id=id, trial=slot.trial)
         return perform(self.workshop, arm, build, slot.task, attempt, id=id, trial=slot.trial)
 
-    def _announce(self, slot: Slot, performed: Performed) -> None:
-        id, outcome, setup = self.journal.experiment.id, performed.outcome, self.workshop.setup
-        where = {
-            "experiment": id,
-            "round": slot.round,
-            "trial": slot.trial,
-            "arm": slot.arm,
-            "task": slot.task,
-        }
-        log().info("run finished", **where, passed=sum(bool(run.success) for run in outcome.runs))
-        if outcome.breach and setup.informed:
-            notify(
-                setup.project, setup.informed, breach_notice(outcome.breach, where), self.workshop.lab.warn
-            )
+
+def announce(setup: Setup, id: str, slot: Slot, outcome: Outcome, warn: Callable[[str], None]) -> None:
+    where = {"experiment": id, **msgspec.structs.asdict(slot)}
+    log().info("run finished", **where, passed=sum(bool(run.success) for run in outcome.runs))
+    if outcome.breach and setup.informed:
+        notify(setup.project, setup.informed, breach_notice(outcome.breach, where), warn)
 
 
 def check_tasks(journal: Journal, round: int, watch: TaskWatch | None) -> None:
     """Void the experiment if a task has changed. Raises Refused if it is void, for whatever reason."""
     if watch and (changed := watch.changed()):
         journal.record(lambda now: [] if now.voided else [ExperimentVoided(round, changed)])
-    if voided := journal.experiment.voided:
+    refuse_void(journal.experiment)
+
+
+def refuse_void(experiment: Experiment) -> None:
+    if voided := experiment.voided:
         raise Refused(
-            f"{journal.experiment.id} is void: these tasks changed after it was declared: "
+            f"{experiment.id} is void: these tasks changed after it was declared: "
             f"{', '.join(voided.changed)}. Declare it again under a new id."
         )
 

@@ -27,6 +27,7 @@ from commands.run.setup import Setup
 from ledger.errors import Refused
 from ledger.values import Blob
 from ledger.values.design import Arm
+from projections.experiment import Experiment
 
 if TYPE_CHECKING:
     from commands.run.gateway import Gateway
@@ -48,6 +49,11 @@ class Place:
     @property
     def workspace(self) -> Path:
         return self.root / "workspace"
+
+
+def workshop_name(experiment: Experiment) -> str:
+    """With the declaration's hash, since one home may serve several ledgers."""
+    return f"{experiment.id}-{experiment.events[0].hash.hex()[:8]}"
 
 
 class Workshop:

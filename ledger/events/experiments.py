@@ -3,7 +3,7 @@
 from typing import ClassVar, Literal
 
 from ledger.events import Event
-from ledger.values import Blob, Value
+from ledger.values import Value
 from ledger.values.bounds import Bounds, Budget
 from ledger.values.design import Design
 from ledger.values.harness import ApprovalPolicy, File, Harness
@@ -60,11 +60,20 @@ class RoundStarted(Event, frozen=True):
     trials: tuple[int, ...] = ()
     """A sequential experiment numbers its trials on from round to round."""
     budget: Budget | None = None
-    """For this round alone."""
+    """For this night alone."""
     occasion: str | None = None
     """The schedule and slot that started it."""
-    source: Blob | None = None
-    """The commit as a tar archive, without the tasks, for workers that have no repository."""
+
+
+class RoundResumed(Event, frozen=True):
+    """A round outlasts its night. It goes on at its own commit, under a budget that counts from here."""
+
+    TYPE: ClassVar[str] = "round_resumed"
+
+    round: int
+    budget: Budget | None = None
+    occasion: str | None = None
+    """None when a person took it over."""
 
 
 class RunsRecorded(Event, frozen=True):
@@ -87,6 +96,7 @@ class RoundHalted(Event, frozen=True):
     bound: Literal["cost", "wall_clock"]
     limit: int
     used: int
+    nightly: bool = False
 
 
 class ExperimentVoided(Event, frozen=True):

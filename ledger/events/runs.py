@@ -90,6 +90,16 @@ class CallCharged(Event, frozen=True):
     call: Call
 
 
+class RunHeld(Event, frozen=True):
+    """A worker keeps the result back until it has the other arms' too. What it cost counts at once."""
+
+    TYPE: ClassVar[str] = "run_held"
+
+    slot: Slot
+    attempt: int
+    cost: int | None = None
+
+
 class RunAbandoned(Event, frozen=True):
     """The attempt says nothing about the harness, and its slot is run again."""
 

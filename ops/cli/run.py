@@ -1,7 +1,7 @@
 """`lab declare`, `lab run` and `lab try`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
@@ -35,15 +35,24 @@ def declare_command(session: Session, file: Path) -> None:
 @command("run", example="lab run experiments/shorter-output.yaml --jobs 4")
 @click.argument("experiment", metavar="EXPERIMENT.yaml|ID")
 @click.option("--jobs", "-j", type=click.IntRange(1, 256), default=1, help="How many runs at once.")
-def run_command(session: Session, experiment: str, jobs: int) -> int:
+@click.option(
+    "--workers", "where", flag_value="workers", help="Leave the runs to workers, and wait for them."
+)
+@click.option("--local", "where", flag_value="local", help="Run here, even if workers are alive.")
+def run_command(
+    session: Session, experiment: str, jobs: int, where: Literal["local", "workers"] | None
+) -> int:
     """Declare, build, run, decide and propose. After an interruption, it goes on where it stopped."""
     from commands.declare import declare
     from commands.inputs.experiment import load_experiment_file
+    from commands.run.job_queue import require_postgres
     from commands.run.meter import Stopped
     from commands.run.rounds import run_experiment
     from ops.cli.outcome import emit_decision, names_file
 
     id = experiment
+    if where == "workers":
+        require_postgres(session.lab().ledger)
     if names_file(experiment):
         file = load_experiment_file(Path(experiment))
         if file.value.retrospective:
@@ -52,7 +61,9 @@ def run_command(session: Session, experiment: str, jobs: int) -> int:
         id = declare(session.lab(), file, project).experiment
     try:
         with stop_on_signals() as stop, terminal.progress(id) as advance:
-            replayed = run_experiment(session.lab(), id, jobs=jobs, progress=advance, stop=stop)
+            replayed = run_experiment(
+                session.lab(), id, jobs=jobs, progress=advance, stop=stop, where=where or "auto"
+            )
     except Stopped:
         return session.fail(f"interrupted. Finished runs are kept, and `lab run {id}` goes on.", _INTERRUPTED)
     emit_decision(session, replayed, proposed=True)

@@ -1,0 +1,83 @@
+"""Making a round's runs on this machine."""
+
+import socket
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+from commands.journal import Journal
+from commands.run.arms import build_arms
+from commands.run.attempts import Runner, check_tasks
+from commands.run.builds import Build
+from commands.run.jobs import withdraw
+from commands.run.meter import Stopped
+from commands.run.setup import setup_of
+from commands.run.spending import halt_if_spent
+from commands.run.watch import TaskWatch
+from commands.run.workshop import Workshop, workshop_name
+from ledger.events.runs import Slot
+from projections.evidence import paired
+from projections.experiment import Experiment, Round
+from projections.pending import pending, planned
+
+Progress = Callable[[int, int], None]
+
+
+def run_here(
+    journal: Journal,
+    number: int,
+    jobs: int,
+    progress: Progress | None,
+    stop: threading.Event,
+    wanted: Callable[[Experiment, Round], Sequence[Slot]] = pending,
+) -> None:
+    """Until none of the `wanted` runs is left."""
+    lab, experiment = journal.lab, journal.experiment
+    setup, watch = setup_of(experiment.declared, lab.ledger.blob), TaskWatch(experiment.declared)
+    with Workshop(lab, setup, workshop_name(experiment)) as workshop:
+        withdraw(journal, number, "lost")
+        check_tasks(journal, number, watch)
+        halt_if_spent(journal, number)
+        workshop.warn_of_late_bounds()
+        runner = Runner(journal, workshop, socket.gethostname(), stop, watch)
+        builds = build_arms(runner, number, experiment.design.arms)
+        while slots := wanted(journal.refresh(), experiment.rounds[number]):
+            if stop.is_set():
+                raise Stopped("interrupted")
+            check_tasks(journal, number, watch)
+            halt_if_spent(journal, number)
+            _run_pending(runner, number, builds, slots, jobs, progress)
+
+
+def _run_pending(
+    runner: Runner,
+    number: int,
+    builds: Mapping[str, Build],
+    slots: Sequence[Slot],
+    jobs: int,
+    progress: Progress | None,
+) -> None:
+    journal = runner.journal
+    round = journal.experiment.rounds[number]
+    with journal.lock:
+        done = len(paired(round))
+    total = max(planned(journal.experiment, round), done + len(slots))
+
+    def run(slot: Slot) -> None:
+        nonlocal done
+        runner.run(slot, builds[slot.arm])
+        with journal.lock:
+            done += slot in round.finished
+            if progress:
+                progress(done, total)
+
+    if progress:
+        progress(done, total)
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            for future in wait([pool.submit(run, slot) for slot in slots], return_when=FIRST_EXCEPTION).done:
+                future.result()
+        except BaseException:
+            runner.stop.set()
+            pool.shutdown(cancel_futures=True)
+            raise

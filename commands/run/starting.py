@@ -1,0 +1,80 @@
+"""A round starts at HEAD, or goes on into another night."""
+
+from pathlib import Path
+
+from commands.declare.guard import guard_changes
+from commands.declare.harness import repository
+from commands.git import git, resolve_commit
+from commands.inputs.experiment import parse_experiment_file
+from commands.journal import Journal
+from commands.run.attempts import check_tasks, refuse_void
+from commands.run.jobs import withdraw
+from commands.run.setup import Setup, setup_of
+from commands.run.watch import TaskWatch
+from ledger.errors import Refused
+from ledger.events import Event
+from ledger.events.experiments import RoundResumed, RoundStarted
+from ledger.values.bounds import Budget
+from projections.experiment import Experiment
+from projections.pending import must_finish, next_trials
+
+
+def start_round(journal: Journal, *, occasion: str | None = None, budget: Budget | None = None) -> int:
+    """Pin HEAD in a new round, and return its number. A scheduled round names its `occasion`."""
+    lab, experiment = journal.lab, journal.refresh()
+    setup, number = setup_of(experiment.declared, lab.ledger.blob), len(experiment.rounds) + 1
+    repo = repository(setup.project)
+    commit = resolve_commit(repo)
+    check_tasks(journal, number, TaskWatch(experiment.declared))
+    file = experiment.declared.file
+    guard_changes(
+        experiment.declared,
+        parse_experiment_file(setup.read(file.blob), Path(file.path)),
+        setup.project,
+        commit,
+        setup.read,
+    )
+    if dirty := _uncommitted(setup, experiment):
+        lab.warn(f"arms are built from HEAD, so they lack your uncommitted changes, such as {dirty[0]}")
+
+    def events(now: Experiment) -> list[Event]:
+        if len(now.rounds) >= number:
+            return []
+        refuse_void(now)
+        if must_finish(now):
+            raise Refused(f"{now.id} has a trial half done; `lab run {now.id}` finishes it")
+        if not (trials := next_trials(now, nightly=occasion is not None)):
+            raise Refused(f"{now.id} has stopped: every arm is decided, or has had all its trials")
+        return [RoundStarted(number, commit, bool(dirty), trials, budget, occasion)]
+
+    if experiment.latest:
+        withdraw(journal, number - 1, "lost")
+    journal.record(events)
+    return number
+
+
+def resume_round(journal: Journal, *, occasion: str | None = None, budget: Budget | None = None) -> None:
+    """Put the latest round under another night's budget, or under none."""
+
+    def events(now: Experiment) -> list[Event]:
+        refuse_void(now)
+        return (
+            [RoundResumed(now.latest.number, budget, occasion)]
+            if now.latest and not now.latest.decided
+            else []
+        )
+
+    journal.record(events)
+
+
+def _uncommitted(setup: Setup, experiment: Experiment) -> list[str]:
+    """Changed files that the declaration does not pin as they stand."""
+    harness, repo = setup.harness, repository(setup.project)
+    files = (harness.project, harness.config, harness.bundle, experiment.declared.file)
+    pinned = [Path(file.path) for file in files if file]
+    pinned += [Path(task.path) for task in setup.tasks.values()]
+    pinned += [Path(folder.path) for folder in setup.suite_folders]
+    names = (
+        git(repo, "diff", "--name-only", "--relative", "-z", "HEAD").decode(errors="replace").split("\0")[:-1]
+    )
+    return [name for name in names if not any((repo / name).is_relative_to(path) for path in pinned)]

@@ -1,0 +1,84 @@
+"""One night of a scheduled experiment: which round it works on, and what came of it."""
+
+import threading
+
+from msgspec.structs import asdict
+
+from commands.journal import Journal
+from commands.lab import Lab
+from commands.run.attempts import refuse_void
+from commands.run.failures import failure_of
+from commands.run.meter import breach_notice
+from commands.run.rounds import run_round
+from commands.run.setup import setup_of
+from commands.run.spending import Halted, refuse_spent
+from commands.run.starting import resume_round, start_round
+from commands.schedule.report import Report
+from ledger.events.proposals import Proposed
+from ledger.events.runs import TrialFinished
+from ledger.events.schedules import Ending, Result
+from ledger.values.units import dollars
+from projections.experiment import Experiment, Round
+from projections.pending import has_stopped, must_finish
+from projections.schedules import Firing
+
+_MOST_BREACHES = 20
+"""Notices a night. The night's own notice counts them all."""
+
+
+def run_night(lab: Lab, firing: Firing, jobs: int, stop: threading.Event) -> Report:
+    """Safe to repeat: the firing's round is found again by its occasion."""
+    assert firing.added.experiment is not None
+    journal = Journal(lab, firing.added.experiment)
+    experiment = journal.experiment
+    try:
+        if not _round_of(experiment, firing):
+            if has_stopped(experiment):
+                return Report("cancelled", f"{experiment.id} needs no more trials", ending="stopped")
+            _begin(journal, firing)
+        round = _round_of(experiment, firing)
+        assert round is not None
+        if not round.decided and round is not experiment.latest:
+            return Report("cancelled", "a later round took its place", round.number)
+        run_round(journal, round.number, jobs=jobs, stop=stop)
+    except Exception as error:
+        failure = failure_of(error)
+        return _report(journal, firing, "halted" if isinstance(failure, Halted) else "failed", str(failure))
+    arms = experiment.decision(round.number).event.verdicts
+    verdicts = ", ".join(f"{each.arm}: {each.verdict}" for each in arms if each.verdict != "baseline")
+    return _report(journal, firing, "decided", f"{experiment.id}@{round.number} {verdicts}")
+
+
+def _begin(journal: Journal, firing: Firing) -> None:
+    refuse_void(journal.experiment)
+    refuse_spent(journal.experiment)
+    begin = resume_round if must_finish(journal.experiment) else start_round
+    begin(journal, occasion=firing.occasion, budget=firing.added.budget)
+
+
+def _round_of(experiment: Experiment, firing: Firing) -> Round | None:
+    return next((each for each in experiment.rounds.values() if firing.occasion in each.occasions), None)
+
+
+def _report(journal: Journal, firing: Firing, result: Result, text: str) -> Report:
+    experiment = journal.experiment
+    ending: Ending | None = "void" if experiment.voided else "stopped" if has_stopped(experiment) else None
+    if not (round := _round_of(experiment, firing)):
+        return Report(result, text, ending=ending)
+    tonight = [each.event for each in experiment.events[round.occasions[firing.occasion] :]]
+    breaches = [
+        breach_notice(each.outcome.breach, {"experiment": experiment.id, **asdict(each.slot)})
+        for each in tonight
+        if isinstance(each, TrialFinished) and each.outcome.breach
+    ]
+    facts = {
+        "commit": round.started.event.commit,
+        "verdicts": {each.arm: each.verdict for each in round.decided.event.verdicts}
+        if round.decided
+        else {},
+        "proposals": [f"{experiment.id}-{each.arm}" for each in tonight if isinstance(each, Proposed)],
+        "breaches": len(breaches),
+        "cost": dollars(round.spend_tonight.cost or None),
+    }
+    informed = setup_of(experiment.declared, journal.lab.ledger.blob).informed
+    return Report(result, text, round.number, ending, facts, breaches[:_MOST_BREACHES], informed)
