@@ -9,6 +9,7 @@ from commands.inputs.policy import load_policy
 from commands.inputs.project import Project
 from commands.inputs.tunables import as_setting, check_setting, flatten
 from ledger.errors import BadInput, Refused
+from ledger.values import Blob
 from ledger.values.design import Arm, Design, Predicts, Primary, Rules, Settings
 from ledger.values.harness import Harness
 from projections.rules import pin_rules
@@ -29,16 +30,20 @@ def pin_design(
         primary=_primary(value.primary),
         decide_on=value.decide_on,
         arms=arms,
-        rules=_rules(file, project, pins),
+        rules=rules_of(file, project, pins),
         trials=None if value.retrospective else value.trials or DEFAULT_TRIALS,
     )
+
+
+def change_of(settings: Settings, patch: Blob | None, bundle: Blob | None) -> str:
+    return digest_of([settings, patch, bundle]) if settings or patch or bundle else ""
 
 
 def _primary(section: PrimarySection) -> Primary:
     return Primary(section.metric, section.better)
 
 
-def _rules(file: ExperimentDocument, project: Project | None, pins: Pins) -> Rules:
+def rules_of(file: ExperimentDocument, project: Project | None, pins: Pins) -> Rules:
     value = file.value
     naming = file if value.policy else project
     path = naming.resolve(naming.value.policy) if naming and naming.value.policy else None
@@ -73,7 +78,7 @@ def _arm(file: ExperimentDocument, place: Place, arm: ArmSection, harness: Harne
     return Arm(
         name=arm.name,
         role=arm.role,
-        change=digest_of([settings, patch, bundle]) if settings or patch or bundle else "",
+        change=change_of(settings, patch, bundle),
         description=arm.description,
         against=arm.against,
         primary=_primary(arm.primary) if arm.primary else None,

@@ -72,7 +72,7 @@ def _recorded(
 
 def _live(file: ExperimentDocument, project: Project, pins: Pins) -> Draft:
     value = file.value
-    _check_against_project(file, project)
+    check_against_project(file, project)
     harness = pin_harness(project, pins)
     design = pin_design(file, project, harness, pins)
     chosen = choose_tasks(file, project)
@@ -95,7 +95,7 @@ def _live(file: ExperimentDocument, project: Project, pins: Pins) -> Draft:
     return Draft(file, msgspec.structs.replace(event, design=design), list(pins.contents.values()))
 
 
-def _check_against_project(file: ExperimentDocument, project: Project) -> None:
+def check_against_project(file: ExperimentDocument, project: Project) -> None:
     value, suites, model = file.value, project.value.harness.suites, project.value.model
     if value.suite and value.suite not in suites:
         raise file.error(

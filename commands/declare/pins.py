@@ -11,6 +11,7 @@ from commands.inputs.text import read_bytes
 from commands.masking import looks_secret
 from ledger.blobs import Content
 from ledger.chain import digest
+from ledger.errors import BadInput
 from ledger.values import Blob
 from ledger.values.harness import File
 
@@ -40,7 +41,11 @@ class Pins:
         return File(str(path), self.keep(Content.of(data, name=str(path))))
 
     def folder(self, path: Path) -> File:
-        return self.file(path, trees.pack_files(trees.files(trees.read_folder(path))))
+        """A bundle. A link is refused, since runs would otherwise lack a file that its author sees."""
+        entries = list(trees.read_folder(path))
+        if link := next((entry.path for entry in entries if entry.mode == trees.LINK), None):
+            raise BadInput(f"{path / link}: a bundle may hold no link; put the file itself there")
+        return self.file(path, trees.pack_files(trees.files(entries)))
 
     def identify(self, name: str, value: object) -> None:
         self.digests[name] = digest_of(value)

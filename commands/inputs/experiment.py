@@ -90,6 +90,8 @@ class ExperimentFile(Section, frozen=True):
     success_margin: Margin | None = None
     min_languages: Count | None = None
     edit_budget: EditBudget = EditBudget()
+    allow_hooks: bool = False
+    """Whether a bundle arm may add or edit `hooks.json`, whose commands the agent runs."""
     allow_cost: dict[str, Decimal] = {}
     policy: str | None = None
     bounds: BoundsSection = BoundsSection()
@@ -106,14 +108,14 @@ ExperimentDocument = Document[ExperimentFile]
 
 
 def load_experiment_file(path: Path) -> ExperimentDocument:
-    return _checked(document.load(path, ExperimentFile))
+    return check_experiment_file(document.load(path, ExperimentFile))
 
 
 def parse_experiment_file(data: bytes, path: Path) -> ExperimentDocument:
-    return _checked(document.parse(data, path, ExperimentFile))
+    return check_experiment_file(document.parse(data, path, ExperimentFile))
 
 
-def _checked(file: ExperimentDocument) -> ExperimentDocument:
+def check_experiment_file(file: ExperimentDocument) -> ExperimentDocument:
     value = file.value
     if not value.hypothesis.strip():
         raise file.error(("hypothesis",), "it may not be blank; say what you expect, and why")

@@ -15,10 +15,12 @@ _PLACED = re.compile("|".join(map(re.escape, PLACEHOLDERS.values())))
 _CUT = "\n[cut]\n"
 
 
-def scrub_text(text: str, secrets: Secrets) -> str:
+def scrub_text(text: str, secrets: Secrets, *, keep_values: bool = False) -> str:
     """The text with a placeholder for each hidden name, line and value. Task ids stay."""
     pieces, done = [], 0
     for leak in _leaks(text, secrets):
+        if keep_values and leak.kind == "value":
+            continue
         if leak.start >= done:
             pieces += [text[done : leak.start], PLACEHOLDERS[leak.kind]]
         done = max(done, leak.end)
