@@ -3,6 +3,8 @@
 import msgspec
 
 from commands import ingest
+from commands.grow.folder import write_search_folder
+from commands.grow.journal import load_search, search_ids
 from commands.journal import load_experiment
 from commands.lab import Lab
 from commands.run_folder import write_run_folder
@@ -20,4 +22,5 @@ def rebuild(lab: Lab) -> Rebuilt:
     readmodels.rebuild(lab.ledger, ingest.READ_MODELS)
     decided = dict.fromkeys(row.stream.removeprefix(PREFIX) for row in lab.ledger.rows(types=[Decided.TYPE]))
     folders = [str(write_run_folder(lab, load_experiment(lab.ledger, id))) for id in decided]
+    folders += [str(write_search_folder(lab, load_search(lab.ledger, id))) for id in search_ids(lab.ledger)]
     return Rebuilt(lab.ledger.head(), [model.name for model in ingest.READ_MODELS], folders)

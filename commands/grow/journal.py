@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Iterable
 
+from commands.inputs.document import suggest
 from commands.journal import find_experiment
 from commands.lab import Lab
 from ledger.blobs import Content
 from ledger.chain import read_checked
+from ledger.errors import NotFound
 from ledger.events import Event
 from ledger.events.searches import PREFIX, SearchStarted, search_stream
 from ledger.store import Ledger
@@ -18,6 +20,14 @@ def find_search(ledger: Ledger, id: str) -> Search | None:
     """Every event's hash is checked on the way. The cost depends on this search's size alone."""
     events = list(read_checked(ledger.linked(search_stream(id))))
     return Search(events) if events else None
+
+
+def load_search(ledger: Ledger, id: str) -> Search:
+    if search := find_search(ledger, id):
+        return search
+    raise NotFound(
+        f"the ledger {ledger.database.name} has no search {id!r}; {suggest(id, search_ids(ledger))}"
+    )
 
 
 def search_ids(ledger: Ledger) -> list[str]:

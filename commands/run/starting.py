@@ -19,12 +19,14 @@ from projections.experiment import Experiment
 from projections.pending import must_finish, next_trials
 
 
-def start_round(journal: Journal, *, occasion: str | None = None, budget: Budget | None = None) -> int:
-    """Pin HEAD in a new round, and return its number. A scheduled round names its `occasion`."""
+def start_round(
+    journal: Journal, *, occasion: str | None = None, budget: Budget | None = None, commit: str | None = None
+) -> int:
+    """Pin `commit` or HEAD in a new round, and return its number. A scheduled round names its `occasion`."""
     lab, experiment = journal.lab, journal.refresh()
     setup, number = setup_of(experiment.declared, lab.ledger.blob), len(experiment.rounds) + 1
     repo = repository(setup.project)
-    commit = resolve_commit(repo)
+    commit = commit or resolve_commit(repo)
     check_tasks(journal, number, TaskWatch(experiment.declared))
     file = experiment.declared.file
     guard_changes(

@@ -65,6 +65,8 @@ class PinnedOptimizer(Value, frozen=True):
     """A command's own files, as a tar archive."""
     start: str = "."
     """The folder of that archive in which the command starts."""
+    line: str = ""
+    """The command as it is run: `{files}` is where that archive is unpacked."""
 
 
 class SearchStarted(Event, frozen=True):
@@ -90,7 +92,7 @@ class SearchStarted(Event, frozen=True):
 
 
 class SearchResumed(Event, frozen=True):
-    """The time since the event before it was not spent on the search."""
+    """A process takes the search up. The time since the event before was not spent on it."""
 
     TYPE: ClassVar[str] = "search_resumed"
 
@@ -151,7 +153,7 @@ class CandidateProposed(Event, frozen=True):
     """The answer, scrubbed."""
     millis: int
     bundle: Blob | None = None
-    """A tar archive of the whole bundle. None for an invalid answer, whose rejection is in the same append."""
+    """A tar archive of the whole bundle. None for an invalid answer, which is rejected with it."""
     paths: tuple[str, ...] = ()
     stated_cost: int | None = None
     """What the optimizer says that it spent outside the gateway."""

@@ -4,6 +4,7 @@ import http.client
 import json
 import time
 from dataclasses import dataclass
+from typing import Literal
 
 import msgspec
 
@@ -25,6 +26,11 @@ _LONGEST_PAUSE = 30.0
 
 class NoAnswer(Refused):
     """The model was not asked, or did not answer. Whatever was spent has been settled with the account."""
+
+    def __init__(self, message: str, why: Literal["unpaid", "unserved", "other"] = "other") -> None:
+        super().__init__(message)
+        self.why = why
+        """`unpaid`: the allowance is too small. `unserved`: the fault is the server's, not the question's."""
 
 
 class Reply(msgspec.Struct, frozen=True):
@@ -93,7 +99,8 @@ def ask(
                 asked = headers.get("retry-after", "")
                 time.sleep(min(max(pauses.pop(0), int(asked) if asked.isdecimal() else 0), _LONGEST_PAUSE))
             else:
-                raise NoAnswer(f"{model} did not answer: status {status}: {_complaint(data)}")
+                message = f"{model} did not answer: status {status}: {_complaint(data)}"
+                raise NoAnswer(message, "other" if status in (400, 413, 422) else "unserved")
 
 
 def _affordable(price: Price, size: int, left: int | None, wanted: int) -> int:
@@ -102,7 +109,7 @@ def _affordable(price: Price, size: int, left: int | None, wanted: int) -> int:
     rest = left - cost_of(price, size // _BYTES_PER_TOKEN + _FRAMING_TOKENS, 0)
     tokens = min(rest * PER // price.output, wanted) if price.output else wanted
     if rest < 0 or tokens < min(_FEWEST_OUTPUT_TOKENS, wanted):
-        raise NoAnswer(f"{format_money(max(left, 0))} does not pay for the question and an answer")
+        raise NoAnswer(f"{format_money(max(left, 0))} does not pay for the question and an answer", "unpaid")
     return tokens
 
 
@@ -127,7 +134,7 @@ def _post(
         response = connection.getresponse()
         return response.status, response.headers, response.read()
     except (OSError, http.client.HTTPException) as error:
-        raise NoAnswer(f"{body['model']} did not answer: {error}") from None
+        raise NoAnswer(f"{body['model']} did not answer: {error}", "unserved") from None
     finally:
         connection.close()
 

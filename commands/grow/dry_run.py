@@ -1,0 +1,55 @@
+"""`lab grow --dry-run`: the first view, with no optimizer asked and no id used up."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from commands.declare.pins import Pins
+from commands.grow.journal import SearchJournal
+from commands.grow.loop import Sitting, open_trials
+from commands.grow.pinned import read_pinned
+from commands.grow.start import check_first_bundle, prepare_search
+from commands.inputs.grow import GrowDocument
+from commands.inputs.project import Project
+from commands.lab import Lab
+from commands.run.meter import Stopped
+from ledger.errors import Refused
+from ledger.events.searches import search_stream
+from ledger.store import Ledger
+from projections.search import Search
+from projections.search_steps import next_window
+
+
+class DryRun(msgspec.Struct, frozen=True):
+    context: bytes
+    """What `context.json` would be."""
+    window: tuple[str, ...]
+    runs: int
+    cost: int | None
+
+
+def dry_run(lab: Lab, spec: GrowDocument, project: Project, sitting: Sitting) -> DryRun:
+    """Runs the first bundle on train tasks until a window has failed. The runs go to a scratch ledger."""
+    pins = Pins(lab.warn)
+    started = prepare_search(lab, spec, project, pins)
+    (work := lab.home / "work").mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=work) as folder, Ledger(Path(folder, "ledger.db")) as ledger:
+        scratch = replace(lab, ledger=ledger)
+        search = Search(scratch.append(search_stream(started.id), [started], contents=pins.contents.values()))
+        pinned = read_pinned(started, ledger.blob)
+        check_first_bundle(pinned)
+        with open_trials(lab, SearchJournal(scratch, search), pinned, sitting, Path(folder).name) as trials:
+            while missing := search.missing(0, window := next_window(search)):
+                try:
+                    with sitting.progress("version 0 on train tasks") as advance:
+                        trials.run_all(missing, advance)
+                except Stopped as stopped:
+                    if stopped.cause != "budget":
+                        raise
+                    raise Refused(
+                        f"{spec.path}: the budget, less what is kept back for the last step, does not pay "
+                        "for the first window; widen it"
+                    ) from None
+        return DryRun(pinned.context(search, window), window, len(search.finished), search.spent.cost)

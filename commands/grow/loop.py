@@ -1,0 +1,186 @@
+"""`lab grow`: take the next step until the search stops, then let the held-out tasks decide."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+from commands.disk import remove_tree
+from commands.grow.candidates import candidate_events, verdict_event
+from commands.grow.folder import write_search_folder, write_version
+from commands.grow.journal import SearchJournal, report_of
+from commands.grow.last_step import declare_last_step
+from commands.grow.optimizers import Answer, Optimizer
+from commands.grow.optimizers.command import Command
+from commands.grow.optimizers.model import Model
+from commands.grow.optimizers.scripted import Scripted
+from commands.grow.pinned import Pinned, read_pinned
+from commands.grow.spending import Purse, Spender
+from commands.grow.trials import Trials
+from commands.lab import Lab
+from commands.run.builds import BuildError
+from commands.run.local import Progress
+from commands.run.meter import Meter, Stopped
+from commands.run.process import MachineFault
+from commands.run.rounds import run_experiment
+from commands.run.workshop import Workshop
+from ledger.blobs import Content
+from ledger.errors import Refused
+from ledger.events.searches import SearchResumed, SearchStopped, ViewShown
+from ledger.values.design import Arm
+from ledger.values.runs import Figures
+from projections.search import Iteration, Search
+from projections.search_budget import left_for_optimizer
+from projections.search_gate import Judgement
+from projections.search_report import IterationReport, SearchReport, search_report
+from projections.search_steps import Ask, Measure, Show, next_step
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """How one process works on a search."""
+
+    jobs: int = 1
+    stop: threading.Event = field(default_factory=threading.Event)
+    progress: Callable[[str], AbstractContextManager[Progress]] = lambda _: nullcontext(lambda *_: None)
+    """Is told what each batch of runs is for."""
+    judged: Callable[[IterationReport], None] = lambda _: None
+
+
+def grow(lab: Lab, search: Search, sitting: Sitting) -> SearchReport:
+    """Goes on from wherever the search had got to. No recorded run or answer is paid for again.
+
+    Raises Stopped when it is interrupted, Halted when the last step runs out of budget, and Refused when
+    the build or the machine fails.
+    """
+    journal = SearchJournal(lab, search)
+    if not search.stopped:
+        pinned = read_pinned(search.started, lab.ledger.blob)
+        name = f"grow-{search.id}-{search.first.hash.hex()[:8]}"
+        with open_trials(lab, journal, pinned, sitting, name) as trials:
+            write_search_folder(lab, search)
+            _Loop(journal, pinned, trials, sitting).run()
+        remove_tree(trials.workshop.folder)
+    write_search_folder(lab, search)
+    if search.best:
+        id = declare_last_step(journal)
+        with sitting.progress(id) as advance:
+            run_experiment(lab, id, jobs=sitting.jobs, progress=advance, stop=sitting.stop)
+    return report_of(lab.ledger, search)
+
+
+@contextmanager
+def open_trials(
+    lab: Lab, journal: SearchJournal, pinned: Pinned, sitting: Sitting, name: str
+) -> Iterator[Trials]:
+    """Holds the workshop of this name against other processes, and builds the harness in it once."""
+    search, arm = journal.search, Arm("baseline", "baseline")
+    with Workshop(lab, pinned.setup, name) as workshop:
+        workshop.warn_of_late_bounds()
+        try:
+            build = workshop.build(arm, search.started.commit, stop=sitting.stop.is_set)
+        except BuildError as error:
+            if sitting.stop.is_set():
+                raise Stopped("interrupted") from None
+            raise Refused(f"the harness cannot be built: {error}") from None
+        journal.refresh()
+        if not search.stopped:
+            journal.add(SearchResumed())
+        yield Trials(workshop, build, Purse(journal, sitting.jobs, sitting.stop))
+
+
+@dataclass(frozen=True)
+class _Loop:
+    journal: SearchJournal
+    pinned: Pinned
+    trials: Trials
+    sitting: Sitting
+
+    def run(self) -> None:
+        search = self.journal.search
+        while not search.stopped:
+            if self.sitting.stop.is_set():
+                raise Stopped("interrupted")
+            try:
+                self._step()
+            except Stopped as stopped:
+                if stopped.cause != "budget":
+                    raise
+                self._run_out()
+
+    def _step(self) -> None:
+        journal, search = self.journal, self.journal.search
+        match step := next_step(search, self.sitting.jobs):
+            case Measure():
+                with self.sitting.progress(step.purpose) as advance:
+                    self.trials.run_all(step.trials, advance)
+            case Show():
+                number, context = (
+                    len(search.iterations) + 1,
+                    Content.of(self.pinned.context(search, step.window)),
+                )
+                journal.add(ViewShown(number, search.best, step.window, context.blob), contents=[context])
+                write_version(journal.lab, search, number)
+            case Ask():
+                self._ask(step.iteration)
+            case Judgement():
+                event, contents = verdict_event(self.pinned, step)
+                journal.add(event, contents=contents)
+                self._announce()
+            case SearchStopped():
+                journal.add(step)
+
+    def _ask(self, iteration: Iteration) -> None:
+        journal, began = self.journal, time.monotonic()
+        answer = self._answer(iteration)
+        millis, secrets = round((time.monotonic() - began) * 1000), self.trials.workshop.secrets
+        events, contents = candidate_events(self.pinned, journal.search, answer, millis, secrets)
+        journal.add(*events, contents=contents)
+        write_version(journal.lab, journal.search, iteration.number)
+        if iteration.verdict:
+            self._announce()
+
+    def _answer(self, iteration: Iteration) -> Answer:
+        search, purse = self.journal.search, self.trials.purse
+        spender = Spender(purse, iteration.number)
+        if cause := spender.objection(spending=True):
+            raise Stopped(cause)
+        bound, room = spender.bounds().cost, min(purse.left().cost, left_for_optimizer(search))
+        meter, context = Meter(spender), self.journal.lab.ledger.blob(iteration.view.context)
+        try:
+            answer = self._optimizer().answer(iteration.number, context, meter, int(min(bound, room)))
+        except MachineFault as fault:
+            meter.raise_failure()
+            raise Refused(
+                f"the optimizer could not be asked: {fault}. That is not held against it. Mend it, and the "
+                "same `lab grow` goes on from here."
+            ) from fault
+        if answer.unpaid and room < bound:
+            raise Stopped("budget")
+        if answer.failure or meter.breach:  # else it is paid for, and kept even if a stop has come since
+            meter.finish(Figures())
+        if breach := meter.breach:
+            return answer._replace(failure=breach.sentence.replace("the run", "the optimizer"))
+        return answer
+
+    def _optimizer(self) -> Optimizer:
+        section, workshop = self.pinned.spec.value.optimizer, self.trials.workshop
+        if section.model:
+            assert workshop.gateway is not None
+            return Model(workshop.gateway, section.model, section.max_output_tokens)
+        pinned = self.journal.search.started.optimizer
+        return Command(workshop, pinned) if section.command else Scripted(section.answers)
+
+    def _run_out(self) -> None:
+        search = self.journal.search
+        stopped = SearchStopped("budget", search.best)
+        if search.open is None:
+            return self.journal.add(stopped)
+        unfinished = Judgement(search.open.number, stage="unfinished", reason="the budget ran out")
+        event, contents = verdict_event(self.pinned, unfinished)
+        self.journal.add(event, stopped, contents=contents)
+        return self._announce()
+
+    def _announce(self) -> None:
+        self.sitting.judged(search_report(self.journal.search, self.journal.lab.ledger.blob).iterations[-1])

@@ -1,0 +1,87 @@
+"""Any program: the view on its standard input, and its answer on standard output."""
+
+import os
+import shlex
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from commands import trees
+from commands.disk import remove_tree
+from commands.grow.optimizers import LARGEST_ANSWER, Answer
+from commands.masking import mask
+from commands.run.environment import base_environment
+from commands.run.meter import Meter
+from commands.run.process import MachineFault, execute, fill
+from commands.run.sandbox import View
+from commands.run.workshop import Workshop
+from ledger.events.searches import PinnedOptimizer
+
+_LARGEST_LOG = 64 * 2**20
+_LAST_WORDS = 8_000
+
+
+@dataclass(frozen=True)
+class Command:
+    """It works on a fresh copy of its own files, so it carries nothing from one iteration to the next."""
+
+    workshop: Workshop
+    pinned: PinnedOptimizer
+
+    def answer(self, iteration: int, context: bytes, meter: Meter, allowance: int) -> Answer:
+        workshop, gateway, root = (
+            self.workshop,
+            self.workshop.gateway,
+            self.workshop.folder / "runs" / "optimizer",
+        )
+        with ExitStack() as stack:
+            stack.callback(remove_tree, root)
+            cwd = self._lay_out(root)
+            # Opened first, so that the command cannot put a link to something else in its place.
+            log = stack.enter_context((root / "stderr").open("w+b")).fileno()
+            admitted = stack.enter_context(gateway.admit(meter)) if gateway else None
+            finished = execute(
+                f"exec 2>>{shlex.quote(str(root / 'stderr'))}\n{self._line(root)}",
+                cwd=cwd,
+                env={
+                    **base_environment(root / "home"),
+                    **(admitted.environment if admitted else {}),
+                    "LAB_ITERATION": str(iteration),
+                },
+                sandbox=workshop.sandbox,
+                view=View(
+                    write=(root,),
+                    network=workshop.setup.harness.network,
+                    gateway=(gateway.socket, gateway.port) if gateway else None,
+                ),
+                watch=lambda: meter.watch() or os.fstat(log).st_size > _LARGEST_LOG,
+                stdin=context,
+                most_output=LARGEST_ANSWER,
+            )
+            said = _last_lines(log)
+        if finished.exit_code == 0:
+            return Answer(finished.output)
+        if admitted and admitted.upstream_fault and not meter.breach:
+            raise MachineFault(admitted.upstream_fault)
+        if finished.exit_code is None:
+            return Answer(b"", f"the optimizer was stopped: {finished.excess or 'it printed too much'}")
+        said = mask(said, [*workshop.secrets, *([admitted.key] if admitted else [])])
+        ending = f": {said.decode(errors='replace')}" if said else ""
+        return Answer(finished.output, f"the optimizer exited with {finished.exit_code}{ending}")
+
+    def _lay_out(self, root: Path) -> Path:
+        files = self.pinned.files
+        trees.lay_over(trees.unpack(self.workshop.setup.read(files)) if files else (), root / "files")
+        for folder in (root / "home", root / "files" / self.pinned.start):
+            folder.mkdir(parents=True, exist_ok=True)
+        return root / "files" / self.pinned.start
+
+    def _line(self, root: Path) -> str:
+        return fill(self.pinned.line, files=root / "files")
+
+
+def _last_lines(log: int) -> bytes:
+    """Whole lines only, since a part of a secret would not be scrubbed."""
+    start = max(os.fstat(log).st_size - _LAST_WORDS, 0)
+    lines = os.pread(log, _LAST_WORDS, start).splitlines()[1 if start else 0 :]
+    return b"\n".join(lines[-5:]).strip()

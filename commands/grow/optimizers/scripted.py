@@ -1,0 +1,18 @@
+"""The answers are written in the spec, for trying out a project and for demonstrations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from commands.grow.optimizers import Answer
+from commands.inputs.grow import AnswerSection
+from commands.run.meter import Meter
+
+
+@dataclass(frozen=True)
+class Scripted:
+    answers: Sequence[AnswerSection]
+
+    def answer(self, iteration: int, context: bytes, meter: Meter, allowance: int) -> Answer:
+        return Answer(msgspec.json.encode(self.answers[iteration - 1]))

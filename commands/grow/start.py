@@ -1,0 +1,116 @@
+"""A search is registered, with all that it depends on, before anything runs."""
+
+from contextlib import suppress
+
+import msgspec
+
+from commands.declare import exposed_tasks
+from commands.declare.design import rules_of
+from commands.declare.draft import check_against_project
+from commands.declare.harness import pin_approval, pin_harness, repository
+from commands.declare.pins import Pins
+from commands.declare.tasks import choose_tasks, pin_tasks
+from commands.git import resolve_commit
+from commands.grow.journal import find_search
+from commands.grow.optimizers.pinning import pin_optimizer
+from commands.grow.pinned import Pinned, read_pinned
+from commands.grow.split import split_tasks
+from commands.inputs.grow import LAST_STEP, GrowDocument, as_experiment
+from commands.inputs.project import Project
+from commands.journal import find_experiment
+from commands.lab import Lab
+from commands.run.setup import check_runnable
+from ledger.errors import Conflict, Refused
+from ledger.events.searches import Plan, SearchBudget, SearchStarted, search_stream
+from projections.search import Search
+
+
+def start_search(lab: Lab, spec: GrowDocument, project: Project) -> Search:
+    """Starting the same content again appends nothing. Other content under the same id is refused."""
+    id, pins = spec.value.id, Pins(lab.warn)
+    known = find_search(lab.ledger, id)
+    started = prepare_search(lab, spec, project, pins, known)
+    if known is None:
+        for taken in (id, id + LAST_STEP):
+            if find_experiment(lab.ledger, taken):
+                raise Refused(f"{spec.path}: an experiment is named {taken}; give the search another id")
+        check_first_bundle(read_pinned(started, pins.read))
+        with suppress(Conflict):
+            lab.append(search_stream(id), [started], expected=0, contents=pins.contents.values())
+    search = find_search(lab.ledger, id)
+    assert search is not None
+    old, new = search.started.content, started.content
+    if differing := [name for name in sorted(old.keys() | new.keys()) if old.get(name) != new.get(name)]:
+        raise Refused(
+            f"{spec.path}: the search {id} was started with other content (what differs: "
+            f"{', '.join(differing)}). Give this one a new id, or go on with that one: lab grow {id}"
+        )
+    return search
+
+
+def prepare_search(
+    lab: Lab, spec: GrowDocument, project: Project, pins: Pins, known: Search | None = None
+) -> SearchStarted:
+    """Reads the user's files into `pins`, and appends nothing."""
+    value, file = spec.value, as_experiment(spec)
+    if not project.value.harness.bundle:
+        raise project.error(("harness",), "`lab grow` needs `harness.bundle`, the folder that it may edit")
+    check_against_project(file, project)
+    chosen = choose_tasks(file, project)
+    check_runnable(project, None, chosen)
+    if "{bundle}" not in (project.value.harness.command or ""):
+        raise project.error(("harness", "command"), "it does not use {bundle}, so no candidate could matter")
+    harness, tasks = pin_harness(project, pins), pin_tasks(chosen, value.tasks, pins)
+    bounds = value.bounds.over(project.value.bounds.over())
+    pins.identify("spec", value)
+    pins.identify("bounds", bounds)
+    if known:
+        split = (known.started.train, known.started.gate, known.started.heldout)
+    else:
+        split = split_tasks(spec, [each.task for each in tasks], exposed_tasks(lab.ledger), lab.warn)
+    if value.budget.runs is not None and value.budget.runs <= (last := 2 * len(split[2]) * value.trials):
+        raise spec.error(("budget", "runs"), f"the last step alone takes {last} runs; allow more")
+    return SearchStarted(
+        id=value.id,
+        content=pins.digests,
+        file=pins.file(spec.path, spec.data),
+        commit=resolve_commit(repository(project)),
+        harness=harness,
+        tasks=tasks,
+        train=split[0],
+        gate=split[1],
+        heldout=split[2],
+        plan=_plan(spec),
+        optimizer=pin_optimizer(lab, spec, project, bounds, pins),
+        bounds=bounds,
+        budget=SearchBudget(**msgspec.structs.asdict(value.budget)),
+        rules=rules_of(file, project, pins),
+        approval=pin_approval(project, pins),
+    )
+
+
+def check_first_bundle(pinned: Pinned) -> None:
+    """Every view holds the bundle, and every candidate would be refused for what it inherits."""
+    bundle = pinned.setup.harness.bundle
+    assert bundle is not None
+    files = pinned.files(bundle.blob)
+    if problems := pinned.lint(files, files).problems:
+        listed = "".join(f"\n  {problem}" for problem in problems)
+        raise Refused(f"{bundle.path}: the bundle does not pass the leak lint as it stands:{listed}")
+
+
+def _plan(spec: GrowDocument) -> Plan:
+    value, answers = spec.value, spec.value.optimizer.answers
+    return Plan(
+        max_iterations=min(value.max_iterations, len(answers) or value.max_iterations),
+        window=value.window.size,
+        min_fixed=value.window.min_fixed,
+        max_attempts=value.window.max_attempts,
+        repetitions=value.repetitions,
+        gate_trials=value.gate.trials,
+        gate_requires=value.gate.require,
+        gate_tolerance=value.gate.tolerance,
+        free_cost=value.gate.free_cost,
+        cost_per_gain=value.gate.cost_per_gain,
+        last_trials=value.trials,
+    )

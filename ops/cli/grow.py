@@ -1,0 +1,90 @@
+"""`lab grow`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ledger.values.units import format_money
+from ops.cli import terminal
+from ops.cli.session import Session, command
+from ops.cli.signals import stop_on_signals
+
+if TYPE_CHECKING:
+    from commands.grow.loop import Sitting
+    from commands.inputs.grow import GrowDocument
+    from commands.inputs.project import Project
+    from projections.search_report import IterationReport
+
+_INTERRUPTED = 130
+
+
+@command("grow", example="lab grow grow.yaml --dry-run\nlab grow grow.yaml --jobs 4")
+@click.argument("spec", metavar="SPEC.yaml|ID")
+@click.option("--jobs", "-j", type=click.IntRange(1, 256), default=1, help="How many runs at once.")
+@click.option(
+    "--dry-run",
+    is_flag=True,
+    help="Print the first view. This runs train tasks until a window has failed, asks no optimizer, and "
+    "records nothing.",
+)
+def grow_command(session: Session, spec: str, jobs: int, dry_run: bool) -> int:
+    """Let an optimizer propose bundles, then test the best on the held-out tasks.
+
+    It changes no file of yours: at most it makes a proposal. After an interruption, it goes on where it
+    stopped.
+    """
+    from commands.grow.loop import Sitting
+    from commands.run.meter import Stopped
+
+    try:
+        with stop_on_signals() as stop:
+            sitting = Sitting(jobs, stop, terminal.progress, _announce)
+            return (_dry_run if dry_run else _grow)(session, spec, sitting)
+    except Stopped:
+        rest = "" if dry_run else f". Finished runs and answers are kept, and `lab grow {spec}` goes on."
+        return session.fail(f"interrupted{rest}", _INTERRUPTED)
+
+
+def _grow(session: Session, name: str, sitting: "Sitting") -> int:
+    from commands.grow.journal import load_search
+    from commands.grow.loop import grow
+    from commands.grow.start import start_search
+    from ops.cli.outcome import names_file
+    from ops.cli.show_search import emit_search
+
+    files = _read(session, name) if names_file(name) else None
+    lab = session.lab()
+    report = grow(lab, start_search(lab, *files) if files else load_search(lab.ledger, name), sitting)
+    emit_search(session, report)
+    return 1 if report.stopped == "invalid" or (report.stopped == "budget" and not report.experiment) else 0
+
+
+def _dry_run(session: Session, name: str, sitting: "Sitting") -> int:
+    from commands.grow.dry_run import dry_run
+
+    spec, project = _read(session, name)
+    result = dry_run(session.lab(), spec, project, sitting)
+    cost = "" if result.cost is None else f", for {format_money(result.cost)}"
+    terminal.note(
+        f"This took {result.runs} run(s) of the present bundle on train tasks{cost}. No optimizer was asked, "
+        "and nothing is recorded."
+    )
+    if not result.window:
+        terminal.warn("no train task fails, so a search would stop at once")
+    session.write(result.context)
+    return 0
+
+
+def _read(session: Session, name: str) -> tuple["GrowDocument", "Project"]:
+    from commands.inputs.grow import load_grow_file
+    from commands.inputs.project import require
+
+    spec = load_grow_file(Path(name))
+    return spec, require(session.project(spec.path.parent))
+
+
+def _announce(iteration: "IterationReport") -> None:
+    from ops.cli.show_search import outcome_of
+
+    terminal.note(f"version {iteration.iteration}: {outcome_of(iteration).splitlines()[0]}")

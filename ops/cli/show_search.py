@@ -1,0 +1,87 @@
+"""A search, for `lab show` and at the end of `lab grow`."""
+
+from typing import TYPE_CHECKING
+
+from ledger.values.units import format_duration, format_money, to_micros
+from ops.cli import terminal
+from ops.cli.session import Session
+
+if TYPE_CHECKING:
+    from projections.search_report import IterationReport, SearchReport
+
+
+def show(session: Session, name: str) -> bool:
+    from commands.grow.journal import find_search, report_of
+    from ledger.events.searches import PREFIX
+
+    ledger = session.lab().ledger
+    search = find_search(ledger, name.removeprefix(PREFIX))
+    if search:
+        emit_search(session, report_of(ledger, search))
+    return search is not None
+
+
+def emit_search(session: Session, report: "SearchReport") -> None:
+    session.emit(report, lambda _: _print(session, report))
+
+
+def outcome_of(iteration: "IterationReport") -> str:
+    if iteration.state != "kept" or (gate := iteration.gate) is None:
+        return f"{iteration.state}: {iteration.reason}" if iteration.reason else iteration.state
+    return (
+        f"kept: it fixed {', '.join(iteration.fixed)}, and passed {gate.passed} of {gate.runs} runs on the "
+        f"gate, against {gate.against_passed}"
+    )
+
+
+def _print(session: Session, report: "SearchReport") -> None:
+    from projections.search_report import STOPS
+
+    state = f"has stopped: {STOPS[report.stopped]}" if report.stopped else "has not finished"
+    terminal.say(f"The search {report.search} {state}.", bold=True)
+    terminal.say(
+        f"Optimizer: {report.optimizer}. Tasks: {len(report.train)} train, {len(report.gate)} gate, "
+        f"{len(report.heldout)} held out. Commit: {report.commit[:10]}."
+    )
+    if report.verifier_detail == "full":
+        terminal.say("The optimizer saw the train tasks' verifier output in full.", color="yellow")
+    for each in report.iterations:
+        changed = f" ({', '.join(each.paths)})" if each.paths else ""
+        first, *rest = outcome_of(each).splitlines()
+        terminal.paragraph(f"Version {each.iteration}{changed} is {first}", "  ")
+        for line in rest:
+            terminal.paragraph(line, "    ")
+    terminal.say(f"It took {_spent(report)}.")
+    if report.iterations:
+        terminal.say(
+            f"Each view, answer and bundle is in {session.home / 'runs' / report.search / 'versions'}"
+        )
+    terminal.say()
+    _print_result(report)
+
+
+def _spent(report: "SearchReport") -> str:
+    parts = [f"{report.runs} run(s)", format_duration(max(round(report.seconds), 1) * 1000)]
+    if report.cost is not None:
+        parts.append(format_money(to_micros(report.cost)))
+    if report.optimizer_cost is not None:
+        parts.append(f"of which the optimizer had {format_money(to_micros(report.optimizer_cost))}")
+    return ", ".join(parts)
+
+
+def _print_result(report: "SearchReport") -> None:
+    if report.state != "finished":
+        terminal.say(f"To go on:  lab grow {report.search}")
+    elif report.verdict is None:
+        terminal.say("No candidate was kept, so there is no experiment and no proposal.")
+    else:
+        ending = "" if report.proposal else " There is no proposal."
+        terminal.say(
+            f"On the held-out tasks, version {report.best} against the first: {report.verdict}.{ending}",
+            color="green" if report.proposal else "yellow",
+            bold=True,
+        )
+        terminal.say(f"Read the decision:  lab show {report.experiment}")
+    if report.proposal:
+        terminal.say(f"Read the proposal:  lab show {report.proposal}")
+        terminal.say(f"Approve it:         lab approve {report.proposal} --reviewer NAME")
