@@ -1,9 +1,10 @@
 """A request that is sent again appends nothing again, whatever has happened since, a restart included."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import msgspec
+import sqlalchemy as sa
 
 from commands.lab import Lab
 from ledger.blobs import Content
@@ -27,8 +28,9 @@ class OnceLab(Lab):
         expected: int | None = None,
         contents: Iterable[Content] = (),
         key: str | None = None,
+        also: Callable[[sa.Connection], None] | None = None,
     ) -> list[Recorded[Event]]:
         # A command appends once to a stream, except that an ingest appends batch after batch.
         step = events if stream == REPORTS else [event.TYPE for event in events[:1]]
         key = key or f"request/{digest(msgspec.json.encode([self.request, stream, step]))[:40]}"
-        return super().append(stream, events, expected=expected, contents=contents, key=key)
+        return super().append(stream, events, expected=expected, contents=contents, key=key, also=also)
