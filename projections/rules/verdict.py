@@ -20,6 +20,8 @@ class Ruling:
     scope: tuple[str, ...] = ()
     settled: bool = True
     """False when it rests on a question that more trials could answer. Only `sequential` waits for them."""
+    loses_success: bool = False
+    """Shown to fail more often than the baseline, under rules that ask for success to hold."""
 
 
 def rule(case: Case, earlier: Mapping[str, Ruling]) -> Ruling:
@@ -31,7 +33,7 @@ def rule(case: Case, earlier: Mapping[str, Ruling]) -> Ruling:
         return Ruling("reject", causes, settled=not case.missing)
     harms = (_less_safe, _gate_regressed, _costlier, _worse, _worse_in_a_language)
     if reasons := tuple(reason for harm in harms for reason in harm(case)):
-        return Ruling("reject", reasons + _despite(case))
+        return Ruling("reject", reasons + _despite(case), loses_success=_loses_success(case))
     ruling = _gain(case)
     if ruling.verdict not in PROMOTABLE:
         return ruling
@@ -70,6 +72,11 @@ def _gate_regressed(case: Case) -> Iterator[str]:
     for each in regressed:
         if each.key is None or (each.metric, each.baseline, each.candidate) not in overall:
             yield f"Worse: {_moved(each)}."
+
+
+def _loses_success(case: Case) -> bool:
+    regressed = (each for each in case.gate.results if each.outcome == "regressed" and each.key is None)
+    return case.success is not None and any(each.metric == SUCCESS.name for each in regressed)
 
 
 def _costlier(case: Case) -> Iterator[str]:
@@ -183,6 +190,9 @@ def _against_simpler(case: Case, ruling: Ruling, earlier: Mapping[str, Ruling]) 
     for name, paired in case.vs_simpler.items():
         if paired.outcome == "improved":
             beaten.append(f"It beats the simpler {name}: {finding(paired)}.")
+            continue
+        if earlier[name].loses_success:  # giving up early is always cheaper
+            beaten.append(f"The simpler {name} is no alternative: it solves fewer tasks than the baseline.")
             continue
         settled = ruling.settled and paired.outcome != "inconclusive" and earlier[name].settled
         reasons = (
