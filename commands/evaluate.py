@@ -6,7 +6,7 @@ import msgspec
 
 from commands.decide import decide
 from commands.disk import replace_file
-from commands.journal import Journal, load_experiment
+from commands.journal import Journal, find_experiment, load_experiment
 from commands.lab import Lab
 from ledger.blobs import references
 from ledger.errors import BadInput, Erased
@@ -15,6 +15,21 @@ from projections.experiment import Experiment, parse_reference
 from projections.replay import Replayed, redecide, replay
 from projections.report import markdown
 from projections.rules import pin_rules
+from projections.status import Status, status
+
+
+class Shown(msgspec.Struct, frozen=True):
+    status: Status
+    replayed: Replayed | None
+
+
+def show_experiment(ledger: Ledger, reference: str) -> Shown | None:
+    """Where it stands, with that round's decision or the latest. None if there is no such experiment."""
+    id, round = parse_reference(reference)
+    if (experiment := find_experiment(ledger, id)) is None:
+        return None
+    decided = round is not None or any(each.decided for each in experiment.rounds.values())
+    return Shown(status(experiment), replay(experiment, round) if decided else None)
 
 
 def evaluate(ledger: Ledger, reference: str) -> Replayed:

@@ -47,7 +47,7 @@ def analyze(
     Time is linear in the runs. Their figures and findings are held in memory, and their transcripts are not.
     `described` are tasks whose files are on a client.
     """
-    known = [*described, *given_tasks(tasks, project)]
+    known = [*described, *given_tasks(tasks, project), *(t for t in described if t.split == "heldout")]
     if paths:
         runs = ingest.ingest(lab, paths, sessions=sessions, advance=reading).runs
     else:

@@ -120,9 +120,8 @@ class Sandbox:
 def _concealed(base: Path, conceal: Iterable[Path]) -> set[Path]:
     """With what would give them away: a database's journals, and the history of their repositories."""
     hidden = {path.resolve() for path in conceal}
-    hidden |= {
-        Path(f"{path}-{end}") for path in hidden if path.is_file() for end in ("wal", "shm", "journal")
-    }
+    files = [path for path in hidden if os.access(path, os.F_OK) and path.is_file()]
+    hidden |= {Path(f"{path}-{end}") for path in files for end in ("wal", "shm", "journal")}
     folders = {folder for path in (*hidden, base.resolve()) for folder in (path, *path.parents)}
     return hidden | {(folder / ".git").resolve() for folder in folders if os.access(folder / ".git", os.F_OK)}
 
@@ -142,7 +141,7 @@ def _grants(
     granted = []
     for name in section.read:
         path = base / os.path.expanduser(name)  # noqa: PTH111  pathlib raises on an unknown ~user
-        if not path.exists():
+        if not os.access(path, os.F_OK):
             warn(f"sandbox.read: {path} does not exist, so it is not granted")
         elif _is_concealed(path, base, hidden):
             warn(f"sandbox.read: {path} is not granted: it is among the tasks, their sources or the ledger")

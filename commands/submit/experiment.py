@@ -12,6 +12,7 @@ from commands import trees
 from commands.access import load_access, registered_project, unregistered
 from commands.declare import Declaration, register
 from commands.declare.draft import prepare
+from commands.declare.pins import Pins
 from commands.ingest.finding import Sent
 from commands.ingest.parsing import Options
 from commands.inputs import document, tasks
@@ -100,11 +101,13 @@ def require_registered(ledger: Ledger, id: str) -> None:
 
 
 def _pack_bundle(folder: Path) -> dict[str, Upload]:
-    return {printable(path): Upload.of(data) for path, data in trees.files(trees.read_folder(folder)).items()}
+    pins = Pins(lambda _: None)  # the server gives the warnings
+    files = trees.files(trees.unpack(pins.read(pins.folder(folder).blob)))
+    return {printable(path): Upload.of(data) for path, data in files.items()}
 
 
 def _pack_reports(file: ExperimentDocument) -> Iterator[tuple[str, Reports]]:
-    packer, packed = Packer(Options(file.value.columns)), set()
+    packer, packed = Packer(Options(file.value.columns)), set[str]()
     for index, arm in enumerate(file.value.arms):
         for name in set(arm.reports) - packed:
             packed.add(name)

@@ -40,7 +40,13 @@ def amend_command(session: Session, experiment: str, yes: bool, **limits: int | 
     bounds = BoundsSection(limits["iterations"], limits["cost"], limits["wall_clock"], edits)
     budget = BudgetSection(limits["budget"], limits["budget_wall_clock"])
     id = experiment_id(experiment)
-    session.emit(amend(session.lab(), id, bounds, budget, lambda changes: yes or _ask(changes)), _print)
+    if session.remote:
+        from ops.client import experiments as remote
+
+        amended = remote.amend(session.server(), id, limits, lambda changes: yes or _ask(changes))
+    else:
+        amended = amend(session.lab(), id, bounds, budget, lambda changes: yes or _ask(changes))
+    session.emit(amended, _print)
 
 
 def _ask(changes: "Sequence[Change]") -> bool:

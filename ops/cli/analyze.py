@@ -45,18 +45,24 @@ def analyze_command(
     if sessions and not paths:
         raise BadInput("--sessions finds the transcripts of reports, so name the reports too")
     check_writable(out)
-    with ExitStack() as bar:
-        result = analyze(
-            session.lab(),
-            session.project(),
-            paths=paths,
-            sessions=sessions,
-            tasks=tasks,
-            experiment=experiment,
-            include_heldout=include_heldout,
-            reading=_stage(bar, "Reading"),
-            advance=_stage(bar, "Analysing"),
-        )
+    if session.remote:
+        from ops.client import runs as remote
+
+        server, wanted = session.server(), session.wanted()
+        result = remote.analyze(server, wanted, paths, sessions, tasks, experiment, include_heldout)
+    else:
+        with ExitStack() as bar:
+            result = analyze(
+                session.lab(),
+                session.project(),
+                paths=paths,
+                sessions=sessions,
+                tasks=tasks,
+                experiment=experiment,
+                include_heldout=include_heldout,
+                reading=_stage(bar, "Reading"),
+                advance=_stage(bar, "Analysing"),
+            )
     if out:
         write_out(out, as_json(result))
     session.emit(result, lambda analysis: print_analysis(analysis, examples))

@@ -19,7 +19,7 @@ from projections.statement import NAMESPACE
     "lab approve obs-budget-observation-4k --reviewer NAME --key ~/.ssh/id_ed25519",
 )
 @click.argument("proposal")
-@click.option("--reviewer", metavar="NAME", help="Who approves. Required.")
+@click.option("--reviewer", metavar="NAME", help="Who approves. On a server, the token's owner.")
 @click.option("--key", type=PATH, help="Sign with this SSH key. A public key is looked for in the agent.")
 @click.option("--note", default="", metavar="TEXT", help="Kept with the approval.")
 @click.option("--revoke", "revoking", is_flag=True, help="Take the approval back, as `lab revoke` does.")
@@ -31,11 +31,18 @@ def approve_command(
     PROPOSAL is its id, <experiment>-<arm>, or its file.
     """
     if revoking:
-        session.emit(revoke(session.lab(), refer(proposal), reviewer, note), print_revocation)
+        _revoke(session, proposal, reviewer, note)
         return
-    if reviewer is None:
+    if session.remote:
+        from ops.client import proposals as remote
+
+        review = remote.approve(
+            session.server(), refer(proposal), reviewer, note=note, key=key, home=session.home
+        )
+    elif reviewer is None:
         raise BadInput("say who approves, with --reviewer NAME")
-    review = approve(session.lab(), refer(proposal), reviewer, note=note, key=key)
+    else:
+        review = approve(session.lab(), refer(proposal), reviewer, note=note, key=key)
     for warning in review.warnings:
         terminal.warn(warning)
     session.emit(review, print_approval)
@@ -47,7 +54,17 @@ def approve_command(
 @click.option("--reason", default="", metavar="TEXT", help="Kept with the revocation.")
 def revoke_command(session: Session, proposal: str, reviewer: str | None, reason: str) -> None:
     """Take back an approval, before the proposal is promoted."""
-    session.emit(revoke(session.lab(), refer(proposal), reviewer, reason), print_revocation)
+    _revoke(session, proposal, reviewer, reason)
+
+
+def _revoke(session: Session, proposal: str, reviewer: str | None, reason: str) -> None:
+    if session.remote:
+        from ops.client import proposals as remote
+
+        review = remote.revoke(session.server(), refer(proposal), reviewer, reason)
+    else:
+        review = revoke(session.lab(), refer(proposal), reviewer, reason)
+    session.emit(review, print_revocation)
 
 
 def print_approval(review: Review) -> None:

@@ -40,8 +40,7 @@ def evaluate_command(session: Session, name: str, out: Path | None, rules: str |
 
 
 def _replay(session: Session, name: str) -> "tuple[Replayed, bool]":
-    from commands.evaluate import evaluate, evaluate_recorded
-    from ops.cli.outcome import names_file
+    from ops.cli.outcome import declare_file, names_file
     from projections.replay import replay
 
     path = Path(name)
@@ -50,13 +49,23 @@ def _replay(session: Session, name: str) -> "tuple[Replayed, bool]":
 
         return replay(read_folder(path)), False
     if not names_file(name):
-        return evaluate(session.lab(read_only=True).ledger, name), False
+        return _evaluate(session, name), False
 
-    from commands.declare import declare
     from commands.inputs.experiment import load_experiment_file
 
     file = load_experiment_file(path)
     if not file.value.retrospective:
-        return evaluate(session.lab(read_only=True).ledger, file.value.id), False
-    project = session.project(path.parent)
-    return evaluate_recorded(session.lab(), declare(session.lab(), file, project).experiment), True
+        return _evaluate(session, file.value.id), False
+    return _evaluate(session, declare_file(session, file).experiment, decide=True), True
+
+
+def _evaluate(session: Session, id: str, *, decide: bool = False) -> "Replayed":
+    if session.remote:
+        from ops.client import experiments as remote
+
+        return (remote.evaluate_recorded if decide else remote.evaluate)(session.server(), id)
+    from commands.evaluate import evaluate, evaluate_recorded
+
+    return (
+        evaluate_recorded(session.lab(), id) if decide else evaluate(session.lab(read_only=True).ledger, id)
+    )

@@ -28,9 +28,14 @@ def export_command(session: Session, id: str | None, out: Path, hidden: bool | N
     """Write an experiment's evidence, which verifies with no ledger. Without ID, back up the whole ledger."""
     from commands.export.write import export
 
-    ledger = session.lab(read_only=True).ledger
     with terminal.progress("Exporting") as advance:
-        exported = export(ledger, out, id, hidden=id is None if hidden is None else hidden, advance=advance)
+        if session.remote:
+            from ops.client import audit as remote
+
+            exported = remote.export(session.server(), out, id, hidden=hidden, advance=advance)
+        else:
+            ledger, hidden = session.lab(read_only=True).ledger, id is None if hidden is None else hidden
+            exported = export(ledger, out, id, hidden=hidden, advance=advance)
     session.emit(exported, _print_exported)
 
 

@@ -40,14 +40,14 @@ def hypothesize_command(
     if analysis and (Path(analysis).exists() or re.search(r"[/.]", analysis)):
         found = read_analysis(Path(analysis))
     else:
-        from commands.analyze import find_analysis, load_analysis
+        from commands.analyze import find_analysis
         from commands.inputs.project import task_folders
+        from ops.cli.show_analysis import fetch_analysis
 
-        lab = session.lab(read_only=True)
-        if not tasks and not (project and task_folders(project)):
-            tasks = tuple(map(Path, find_analysis(lab.ledger, analysis).event.task_folders))
-        with terminal.progress("Analysing") as advance:
-            found = load_analysis(lab, analysis, advance)
+        if not tasks and not session.remote and not (project and task_folders(project)):
+            ledger = session.lab(read_only=True).ledger
+            tasks = tuple(map(Path, find_analysis(ledger, analysis).event.task_folders))
+        found = fetch_analysis(session, analysis)
     result = hypothesize(found, project, drafts=drafts, tasks=tasks, trials=trials)
     write_out(out, as_json(result))
     for path in result.kept:

@@ -59,6 +59,15 @@ def ingest_command(
     secrets = [
         value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) and len(value) >= 16
     ]
+    if session.remote:
+        from commands.ingest.parsing import Options
+        from ops.client import runs as remote
+
+        options = Options(columns, rows, tuple(secrets))
+        session.emit(
+            remote.ingest(session.server(), paths, options, sessions, regrade, replaces), print_summary
+        )
+        return
     with ExitStack() as bar:
         ingested = ingest(
             session.lab(),

@@ -29,7 +29,13 @@ def log_command(
     from commands.log import entries
 
     shortened = not (last or everything or session.json) and sys.stdout.isatty()
-    found = entries(session.lab().ledger, stream=stream, types=types, last=_SCREENFUL if shortened else last)
+    last = _SCREENFUL if shortened else last
+    if session.remote:
+        from ops.client import audit as remote
+
+        found = remote.entries(session.server(), stream=stream, types=types, last=last)
+    else:
+        found = entries(session.lab().ledger, stream=stream, types=types, last=last)
     if session.json:
         _stream_json(session, found)
     elif _print(found) == _SCREENFUL and shortened:

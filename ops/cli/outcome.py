@@ -1,6 +1,7 @@
 """What the commands that end in a decision share: naming an experiment, and printing its decision."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ledger.events.experiments import PROMOTABLE
 from ops.cli import terminal
@@ -8,6 +9,10 @@ from ops.cli.print_decision import print_decision
 from ops.cli.session import Session
 from projections.replay import Replayed
 from projections.report import asides
+
+if TYPE_CHECKING:
+    from commands.declare import Declaration
+    from commands.inputs.experiment import ExperimentDocument
 
 
 def names_file(name: str) -> bool:
@@ -19,6 +24,17 @@ def experiment_id(name: str) -> str:
     from commands.inputs.experiment import load_experiment_file
 
     return load_experiment_file(Path(name)).value.id if names_file(name) else name
+
+
+def declare_file(session: Session, file: "ExperimentDocument") -> "Declaration":
+    if session.remote:
+        from ops.client import experiments as remote
+
+        return remote.declare(session.server(), file, session.wanted(file.path.parent))
+    from commands.declare import declare
+
+    project = session.project(file.path.parent)
+    return declare(session.lab(), file, project)
 
 
 def emit_decision(session: Session, replayed: Replayed, *, proposed: bool = False) -> None:
@@ -37,9 +53,10 @@ def emit_decision(session: Session, replayed: Replayed, *, proposed: bool = Fals
 def _print_next(session: Session, replayed: Replayed) -> None:
     design = replayed.evidence.design
     folder = session.home / "runs" / design.id
-    terminal.say(f"\nThe decision is in {folder}")
+    where = f"on the server: lab export {design.id} --out DIR" if session.remote else f"in {folder}"
+    terminal.say(f"\nThe decision is {where}")
     for arm in replayed.decision.arms:
-        if arm.verdict in PROMOTABLE and (folder / f"proposal-{arm.arm}.json").exists():
+        if arm.verdict in PROMOTABLE and (session.remote or (folder / f"proposal-{arm.arm}.json").exists()):
             id, pinned = f"{design.id}-{arm.arm}", design.arm(arm.arm)
             changes = pinned.settings or pinned.patch or pinned.bundle
             terminal.say(f"Read the proposal:  lab show {id}")

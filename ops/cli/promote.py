@@ -21,9 +21,13 @@ def promote_command(session: Session, proposal: str, write: bool) -> None:
 
     PROPOSAL is its id, <experiment>-<arm>, or its file. A patch is only shown: the lab never applies code.
     """
-    result = promote(
-        session.lab(), refer(proposal), session.project(), named=session.named_project, write=write
-    )
+    reference, project = refer(proposal), session.project()
+    if session.remote:
+        from ops.client import proposals as remote
+
+        result = remote.promote(session.server(), reference, project, write=write)
+    else:
+        result = promote(session.lab(), reference, project, named=session.named_project, write=write)
     report(session, result, "promote")
 
 
@@ -33,8 +37,13 @@ def promote_command(session: Session, proposal: str, write: bool) -> None:
 @click.option("--reason", default="", metavar="TEXT", help="Kept with the rollback.")
 def rollback_command(session: Session, proposal: str, write: bool, reason: str) -> None:
     """Show how a promotion would be undone, and with --write undo it. Later changes to other keys stay."""
-    lab, project = session.lab(), session.project()
-    result = rollback(lab, refer(proposal), project, named=session.named_project, write=write, reason=reason)
+    reference, project, named = refer(proposal), session.project(), session.named_project
+    if session.remote:
+        from ops.client import proposals as remote
+
+        result = remote.rollback(session.server(), reference, project, write=write, reason=reason)
+    else:
+        result = rollback(session.lab(), reference, project, named=named, write=write, reason=reason)
     report(session, result, "rollback")
 
 

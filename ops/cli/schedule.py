@@ -54,12 +54,17 @@ def add_command(
     work: Literal["experiment", "verify", "checkpoint"]
     work = "verify" if verify else "checkpoint" if checkpoint else "experiment"
     id = None if experiment is None else _declared(session, experiment, notify)
+    if session.remote:
+        from ops.client import schedules as remote
+
+        added = remote.add_schedule(session.server(), timing, work, id, nightly, notify, session.wanted())
+        return session.emit(added, _print_added)
     project = session.project() if id is None else None
     now = datetime.now(UTC)
     added = add_schedule(
         session.lab(), timing, now, work=work, experiment=id, budget=nightly, notify=notify, project=project
     )
-    session.emit(added, _print_added)
+    return session.emit(added, _print_added)
 
 
 @command("list", example="lab schedule list")
@@ -68,7 +73,12 @@ def list_command(session: Session, removed: bool) -> None:
     """List the schedules, each with its next slot and what came of the last."""
     from commands.schedule import list_schedules
 
-    found = list_schedules(session.lab(read_only=True).ledger, datetime.now(UTC), removed=removed)
+    if session.remote:
+        from ops.client import schedules as remote
+
+        found = remote.list_schedules(session.server(), removed=removed)
+    else:
+        found = list_schedules(session.lab(read_only=True).ledger, datetime.now(UTC), removed=removed)
     session.emit({"schedules": found}, lambda _: _print_list(found))
 
 
@@ -79,7 +89,12 @@ def remove_command(session: Session, id: str) -> None:
     from commands.schedule import remove_schedule
     from ops.cli.outcome import experiment_id
 
-    removed = remove_schedule(session.lab(), experiment_id(id), datetime.now(UTC))
+    if session.remote:
+        from ops.client import schedules as remote
+
+        removed = remote.remove_schedule(session.server(), experiment_id(id))
+    else:
+        removed = remove_schedule(session.lab(), experiment_id(id), datetime.now(UTC))
     session.emit(removed, lambda _: terminal.say(f"Removed the schedule {removed.id}."))
 
 
@@ -93,19 +108,18 @@ schedule_command = click.Group(
 
 def _declared(session: Session, name: str, notify: tuple[str, ...]) -> str:
     """Whatever would refuse the schedule is checked first, so that no declaration is left without it."""
-    from commands.declare import declare
     from commands.inputs.experiment import load_experiment_file
     from commands.schedule import audience
-    from ops.cli.outcome import names_file
+    from ops.cli.outcome import declare_file, names_file
 
     if not names_file(name):
         return name
     file = load_experiment_file(Path(name))
     if file.value.retrospective:
         raise BadInput(f"{name}: its arms are recorded reports, so there is nothing to run again")
-    project = session.project(file.path.parent)
-    audience(project, notify)
-    return declare(session.lab(), file, project).experiment
+    if not session.remote:  # a server's project is not known here
+        audience(session.project(file.path.parent), notify)
+    return declare_file(session, file).experiment
 
 
 def _print_added(added: "ScheduleStatus") -> None:

@@ -1,38 +1,61 @@
 """`lab serve`."""
 
 import dataclasses
+from pathlib import Path
 
 import click
 
 from ledger.errors import Refused
-from ops.cli.session import Session, command
+from ops.cli.session import PATH, Session, command
 from ops.cli.signals import stop_on_signals
 
 
 @command("serve", example="lab serve\nlab serve --host 0.0.0.0 --port 8321 --jobs 4")
 @click.option("--host", default="127.0.0.1", show_default=True, help="Elsewhere, reading needs a token too.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8321, show_default=True, help="0 takes any.")
-@click.option("--jobs", "-j", type=click.IntRange(1, 256), default=1, help="How many runs at once.")
+@click.option(
+    "--jobs", "-j", type=click.IntRange(1, 256), default=1, help="An experiment's runs at once (1)."
+)
+@click.option("--experiments", type=click.IntRange(1, 256), default=4, help="Experiments at once (4).")
+@click.option("--key-file", type=PATH, metavar="FILE", help="Signs the scheduled checkpoints.")
 @click.option("--require-token", is_flag=True, help="For reading on loopback too, as behind a proxy.")
 @click.option(
     "--max-upload", type=click.IntRange(1, 4096), default=64, metavar="MIB", help="Files in a request (64)."
 )
 def serve_command(
-    session: Session, host: str, port: int, jobs: int, require_token: bool, max_upload: int
+    session: Session,
+    host: str,
+    port: int,
+    jobs: int,
+    experiments: int,
+    key_file: Path | None,
+    require_token: bool,
+    max_upload: int,
 ) -> None:
     """Start the scheduler, the API and the web pages. SIGTERM stops it cleanly, and a restart resumes."""
     with stop_on_signals() as stop:
+        from commands.checkpoint import read_text
         from ledger import logs
+        from ledger.notes import parse_signer
+        from ops.scheduler import Scheduler
         from ops.server.app import create_app
         from ops.server.listening import bind, forward_library_logs, is_private, serving, url_of
 
+        if key_file:  # refused now, rather than in the night
+            parse_signer(read_text(key_file).strip(), str(key_file))
         logs.configure(level="info", json=True)
         forward_library_logs()
         lab = dataclasses.replace(session.lab(), warn=lambda text: logs.log().warning(text))
         listener = session.resources.enter_context(bind(host, port))
         open_reads, url = is_private(listener) and not require_token, url_of(listener)
-        app = create_app(lab, open_reads=open_reads, largest_upload=max_upload * 2**20)
-        with serving(app, listener) as thread:
+        scheduler = Scheduler(lab, jobs=jobs, experiments=experiments, key_file=key_file)
+        app = create_app(
+            lab,
+            open_reads=open_reads,
+            largest_upload=max_upload * 2**20,
+            scheduling=lambda: scheduler.healthy,
+        )
+        with scheduler, serving(app, listener) as thread:
             logs.log().info("serving", url=url, ledger=lab.ledger.database.name, open_reads=open_reads)
             session.emit({"url": url}, lambda _: None)
             while not stop.wait(0.2):

@@ -5,7 +5,7 @@ import getpass
 import os
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,6 +19,8 @@ from ops.cli import terminal
 if TYPE_CHECKING:
     from commands.inputs.project import Project
     from commands.lab import Lab
+    from ops.client.projects import Wanted
+    from ops.client.server import Server
 
 T = TypeVar("T")
 
@@ -51,11 +53,12 @@ class Session:
         self._project = project
         self.named_project = bool(project)
         self._lab: Lab | None = None
+        self._server: Server | None = None
 
     @property
     def remote(self) -> bool:
         """Whether the ledger is a `lab serve`."""
-        return self.location.startswith(("http://", "https://"))
+        return self.location.lower().startswith(("http://", "https://"))
 
     @property
     def own_files(self) -> list[Path]:
@@ -70,7 +73,10 @@ class Session:
         if self._lab and (read_only or not self._lab.ledger.database.read_only):
             return self._lab
         if self.remote:
-            raise BadInput(f"this command needs the database itself, and {self.location} is a server")
+            raise BadInput(
+                f"this command needs the database itself, and {self.location} is a server. Run it on the "
+                "server's machine, or name the database with --ledger."
+            )
         if read_only and "://" not in self.location and not Path(self.location).expanduser().exists():
             if self.named_ledger:
                 raise BadInput(f"{self.location}: there is no such ledger")
@@ -79,11 +85,32 @@ class Session:
         self._lab = Lab(ledger, self.home, _actor(), terminal.warn)
         return self._lab
 
+    def server(self) -> "Server":
+        """The `lab serve` that a remote session is a client of, until the command ends."""
+        from ops.client.server import Server
+
+        if self._server is None:
+            token = os.environ.get("LAB_TOKEN", "").strip() or None
+            self._server = self.resources.enter_context(closing(Server(self.location, token, terminal.warn)))
+        return self._server
+
+    def wanted(self, near: Path | None = None) -> "Wanted":
+        """The project as a client means it: there `--project` may be a name that the server has."""
+        from ops.client.projects import Wanted
+
+        return Wanted(self._project, self.project(near), self._names_file())
+
+    def _names_file(self) -> bool:
+        if not self._project or not self.remote:
+            return bool(self._project)
+        path = Path(self._project)
+        return "/" in self._project or path.is_file() or (path / "lab.yaml").is_file()
+
     def project(self, near: Path | None = None) -> "Project | None":
         """The one that `--project` names, else the nearest above `near` or the working folder."""
         from commands.inputs.project import NAME, find_project, load_project
 
-        if self._project:
+        if self._project and self._names_file():
             path = Path(self._project)
             return load_project(path / NAME if path.is_dir() else path)
         found = (find_project(near) if near else None) or find_project(Path.cwd())

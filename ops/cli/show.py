@@ -16,7 +16,7 @@ from ops.cli.session import Session, as_json, command
 if TYPE_CHECKING:
     from projections.status import Status
 
-_OTHER_KINDS = ("show_proposal", "show_analysis")
+_OTHER_KINDS = ("show_proposal", "show_search", "show_analysis")
 """Modules whose `show` prints what the name means, if it is one of theirs."""
 
 
@@ -34,18 +34,18 @@ def show_command(session: Session, name: str, include_heldout: bool) -> None:
 
 
 def _show_experiment(session: Session, name: str) -> bool:
-    from commands.journal import find_experiment
+    from commands.evaluate import show_experiment
     from ops.cli.outcome import emit_decision
-    from projections.experiment import parse_reference
-    from projections.replay import replay
-    from projections.status import status
 
-    id, round = parse_reference(name)
-    experiment = find_experiment(session.lab().ledger, id)
-    if experiment is None:
+    if session.remote:
+        from ops.client import experiments as remote
+
+        shown = remote.show_experiment(session.server(), name)
+    else:
+        shown = show_experiment(session.lab().ledger, name)
+    if shown is None:
         return False
-    decided = round is not None or any(each.decided for each in experiment.rounds.values())
-    replayed, standing = replay(experiment, round) if decided else None, status(experiment)
+    replayed, standing = shown.replayed, shown.status
     if session.json:
         decision = msgspec.Raw(replayed.document.encode()) if replayed else None
         session.write(as_json({**msgspec.structs.asdict(standing), "decision": decision}))
@@ -60,10 +60,16 @@ def _show_experiment(session: Session, name: str) -> bool:
 def _show_stored(session: Session, name: str) -> bool:
     from commands.log import event_detail
 
+    if session.remote:
+        from ops.client import audit as remote
+
     if re.fullmatch("[0-9]{1,18}", name):
-        session.write(as_json(event_detail(session.lab().ledger, int(name))))
+        if session.remote:
+            session.write(as_json(remote.event_detail(session.server(), int(name))))
+        else:
+            session.write(as_json(event_detail(session.lab().ledger, int(name))))
     elif re.fullmatch("[0-9a-f]{64}", name):
-        data = session.lab().ledger.blob(name)
+        data = remote.blob(session.server(), name) if session.remote else session.lab().ledger.blob(name)
         text = data.decode(errors="replace")
         if session.json:
             session.write(as_json({"digest": name, "size": len(data), "text": text}))

@@ -20,15 +20,27 @@ _VERDICTS = {True: "passed", False: "failed", None: "not graded"}
 def show(session: Session, name: str) -> bool:
     """False when the name is neither an analysis's nor a run's."""
     if name.startswith(("analysis-", "analysis/")):
-        with terminal.progress("Analysing") as advance:
-            analysis = load_analysis(session.lab(read_only=True), name.removeprefix("analysis/"), advance)
-        session.emit(analysis, print_analysis)
+        session.emit(fetch_analysis(session, name.removeprefix("analysis/")), print_analysis)
         return True
     include_heldout = bool(click.get_current_context().params.get("include_heldout"))
-    found = show_run(session.lab(), name, session.project(), include_heldout=include_heldout)
+    if session.remote:
+        from ops.client import runs as remote
+
+        found = remote.show_run(session.server(), name, include_heldout=include_heldout)
+    else:
+        found = show_run(session.lab(), name, session.project(), include_heldout=include_heldout)
     if found:
         session.emit(found, print_timeline)
     return found is not None
+
+
+def fetch_analysis(session: Session, id: str | None) -> Analysis:
+    if session.remote:
+        from ops.client import runs as remote
+
+        return remote.load_analysis(session.server(), id)
+    with terminal.progress("Analysing") as advance:
+        return load_analysis(session.lab(read_only=True), id, advance)
 
 
 def print_analysis(analysis: Analysis, examples: int = 3) -> None:

@@ -10,10 +10,15 @@ from projections.trace import Trace, trace
 def show(session: Session, name: str) -> bool:
     """False if the name is no proposal's."""
     try:
-        standing = find_proposal(session.lab(read_only=True).ledger, refer(name))
+        if session.remote:
+            from ops.client import proposals as remote
+
+            found = remote.trace(session.server(), refer(name))
+        else:
+            found = trace(find_proposal(session.lab(read_only=True).ledger, refer(name)))
     except NotFound:
         return False
-    session.emit(trace(standing), print_trace)
+    session.emit(found, print_trace)
     return True
 
 

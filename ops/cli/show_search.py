@@ -14,11 +14,16 @@ def show(session: Session, name: str) -> bool:
     from commands.grow.journal import find_search, report_of
     from ledger.events.searches import PREFIX
 
-    ledger = session.lab().ledger
-    search = find_search(ledger, name.removeprefix(PREFIX))
-    if search:
-        emit_search(session, report_of(ledger, search))
-    return search is not None
+    if session.remote:
+        from ops.client import experiments as remote
+
+        report = remote.show_search(session.server(), name.removeprefix(PREFIX))
+    else:
+        search = find_search(session.lab().ledger, name.removeprefix(PREFIX))
+        report = report_of(session.lab().ledger, search) if search else None
+    if report:
+        emit_search(session, report)
+    return report is not None
 
 
 def emit_search(session: Session, report: "SearchReport") -> None:
@@ -52,7 +57,7 @@ def _print(session: Session, report: "SearchReport") -> None:
         for line in rest:
             terminal.paragraph(line, "    ")
     terminal.say(f"It took {_spent(report)}.")
-    if report.iterations:
+    if report.iterations and not session.remote:
         terminal.say(
             f"Each view, answer and bundle is in {session.home / 'runs' / report.search / 'versions'}"
         )

@@ -58,6 +58,10 @@ def _verify(session: Session, export: Path | None, kept: tuple[Path, ...], key: 
             from commands.checkpoint import read_checkpoints
 
             checkpoints = read_checkpoints(kept, key)
+        if session.remote:
+            from ops.client import audit as remote
+
+            return remote.verify(session.server(), checkpoints, advance)
         return verify_ledger(session.lab(read_only=True).ledger, checkpoints, advance)
 
 

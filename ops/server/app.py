@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 
 from litestar import Litestar
+from litestar.datastructures import State
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
@@ -13,7 +14,8 @@ from litestar.types import ASGIApp
 
 from commands.access import Keyring
 from commands.lab import Lab
-from ops.server import problems
+from ops.server import api, problems
+from ops.server.calls import Call, Service
 from ops.server.gate import Gate
 from ops.server.watching import Watcher
 from ops.wire import API
@@ -30,10 +32,13 @@ def create_app(
     scheduling: Callable[[], bool] = lambda: True,
 ) -> ASGIApp:
     """`open_reads` lets a caller on loopback read without a token. `scheduling` is asked by /healthz."""
-    watcher = Watcher(lab.ledger, scheduling)
+    watcher, service = Watcher(lab.ledger, scheduling), Service(lab, largest_upload)
     pages = importlib.import_module("ops.web").routes(lab) if importlib.util.find_spec("ops.web") else []
     app = Litestar(
-        [watcher.routes(), *pages],
+        [api.routes(largest_upload), watcher.routes(), *pages],
+        state=State({"service": service}),
+        request_class=Call,
+        on_shutdown=[service.close],
         exception_handlers={Exception: problems.respond},
         request_max_body_size=LARGEST_REQUEST,
         response_headers={"X-Content-Type-Options": "nosniff"},

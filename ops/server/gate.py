@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import msgspec
 from litestar.concurrency import sync_to_thread
 from litestar.datastructures import Headers
+from litestar.enums import ScopeType
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from commands.access import Keyring
@@ -34,7 +35,7 @@ class Gate:
         self._app, self._keyring, self._open_reads, self._largest = app, keyring, open_reads, largest
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and scope["path"] != "/healthz":
+        if scope["type"] == ScopeType.HTTP and scope["path"] != "/healthz":
             try:
                 token = await self._admit(scope, Headers.from_scope(scope))
             except LabError as error:

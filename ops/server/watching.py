@@ -6,6 +6,7 @@ from datetime import datetime
 
 import msgspec
 from litestar import Response, Router, get
+from litestar.enums import ScopeType
 from litestar.types import ASGIApp, Message, Receive, Scope, Send
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -76,7 +77,7 @@ class Watcher(Collector):
 
     def around(self, app: ASGIApp) -> ASGIApp:
         async def watched(scope: Scope, receive: Receive, send: Send) -> None:
-            if scope["type"] != "http":
+            if scope["type"] != ScopeType.HTTP:
                 return await app(scope, receive, send)
             started, status = time.perf_counter(), 500
 

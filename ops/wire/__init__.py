@@ -1,4 +1,4 @@
-"""What a server and its clients say to each other, beyond the structs that commands return."""
+"""What a server and its clients say to each other: the envelopes here, and the commands in `messages`."""
 
 from typing import Generic, Literal, TypeVar
 

@@ -1,0 +1,69 @@
+"""Declaring, amending and evaluating through a server."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from commands.amend import Amendment, Change, Unconfirmed
+from commands.declare import Declaration
+from commands.evaluate import Shown
+from commands.inputs.experiment import ExperimentDocument
+from commands.submit.experiment import pack_experiment
+from ledger.errors import NotFound
+from ops.client.projects import Wanted, choose_project, list_projects
+from ops.client.server import Server, segment
+from ops.wire.messages import Amend, Amended
+from projections.experiment import parse_reference
+from projections.replay import Replayed
+from projections.search_report import SearchReport
+
+
+def path_of(id: str) -> str:
+    return f"/experiments/{segment(id, 'experiment')}"
+
+
+def declare(server: Server, file: ExperimentDocument, wanted: Wanted) -> Declaration:
+    value = file.value
+    changes = any(arm.set or arm.patch or arm.bundle for arm in value.arms)
+    required = not value.retrospective or bool(value.tasks.dirs)
+    # A change that is to be approved needs a project's tunables and reviewers, if the server has any.
+    required = required or (changes and bool(list_projects(server)))
+    project = choose_project(server, wanted, required=required)
+    return server.post(Declaration, "/experiments", pack_experiment(file, wanted.own, project))
+
+
+def evaluate(server: Server, reference: str) -> Replayed:
+    return server.get(Replayed, f"{path_of(reference)}/decision")
+
+
+def evaluate_recorded(server: Server, id: str) -> Replayed:
+    return server.post(Replayed, f"{path_of(id)}/decision")
+
+
+def show_experiment(server: Server, reference: str) -> Shown | None:
+    try:
+        return server.get(Shown, path_of(reference))
+    except NotFound:
+        id, round = parse_reference(reference)
+        if round is not None and show_experiment(server, id):
+            raise
+        return None
+
+
+def show_search(server: Server, id: str) -> SearchReport | None:
+    try:
+        return server.get(SearchReport, f"/searches/{segment(id, 'search')}")
+    except NotFound:
+        return None
+
+
+def amend(
+    server: Server, id: str, limits: Mapping[str, int | None], confirm: Callable[[Sequence[Change]], bool]
+) -> Amendment:
+    """What is confirmed is the exact change, so one that someone else has overtaken is asked again."""
+    confirmed: tuple[Change, ...] = ()
+    while True:
+        answer = server.post(Amended, f"{path_of(id)}/amendments", Amend(**limits, confirmed=confirmed))
+        if answer.amendment:
+            return answer.amendment
+        if answer.unconfirmed == confirmed or not confirm(answer.unconfirmed):
+            raise Unconfirmed(answer.unconfirmed)
+        confirmed = answer.unconfirmed

@@ -1,0 +1,73 @@
+"""Declaring, amending, deciding and reading experiments."""
+
+from litestar import get, post
+from litestar.params import FromPath, JSONBody
+
+from commands.amend import Unconfirmed, amend
+from commands.declare import Declaration
+from commands.evaluate import Shown, evaluate, evaluate_recorded, show_experiment
+from commands.grow.journal import find_search, report_of
+from commands.inputs.bounds import BoundsSection, BudgetSection, EditsSection
+from commands.lab import Lab
+from commands.submit.experiment import Submission, declare_submitted
+from ledger.errors import NotFound
+from ops.server.calls import Call, perform, route, service_of
+from ops.wire import Answer
+from ops.wire.messages import Amend, Amended
+from projections.replay import Replayed
+from projections.search_report import SearchReport
+
+
+@post("/experiments", **route("Declare an experiment", "experiment"))
+async def declare_experiment(request: Call, data: JSONBody[Submission]) -> Answer[Declaration]:
+    return await perform(request, lambda lab: declare_submitted(lab, data, service_of(request).room))
+
+
+@get("/experiments/{id:str}", **route("Where an experiment stands. ID@N is round N"))
+async def read_experiment(request: Call, id: FromPath[str]) -> Answer[Shown]:
+    def show(lab: Lab) -> Shown:
+        if shown := show_experiment(lab.ledger, id):
+            return shown
+        raise NotFound(f"the server's ledger has no experiment {id!r}")
+
+    return await perform(request, show)
+
+
+@get("/experiments/{id:str}/decision", **route("Check an experiment's hashes, and replay its decision"))
+async def replay_decision(request: Call, id: FromPath[str]) -> Answer[Replayed]:
+    return await perform(request, lambda lab: evaluate(lab.ledger, id))
+
+
+@post("/experiments/{id:str}/decision", **route("Decide arms that are recorded reports", "experiment"))
+async def decide_recorded(request: Call, id: FromPath[str]) -> Answer[Replayed]:
+    return await perform(request, lambda lab: evaluate_recorded(lab, id))
+
+
+@post("/experiments/{id:str}/amendments", **route("Amend an experiment's bounds", "experiment"))
+async def amend_bounds(request: Call, id: FromPath[str], data: JSONBody[Amend]) -> Answer[Amended]:
+    edits = EditsSection(data.max_files, data.max_changed_lines)
+    bounds = BoundsSection(data.iterations, data.cost, data.wall_clock, edits)
+    budget = BudgetSection(data.budget, data.budget_wall_clock)
+
+    def command(lab: Lab) -> Amended:
+        try:
+            return Amended(amend(lab, id, bounds, budget, set(data.confirmed).issuperset))
+        except Unconfirmed as refusal:
+            return Amended(None, refusal.widening)
+
+    return await perform(request, command)
+
+
+@get("/searches/{id:str}", **route("An optimizer's search"))
+async def read_search(request: Call, id: FromPath[str]) -> Answer[SearchReport]:
+    def report(lab: Lab) -> SearchReport:
+        if search := find_search(lab.ledger, id):
+            return report_of(lab.ledger, search)
+        raise NotFound(f"the server's ledger has no search {id!r}")
+
+    return await perform(request, report)
+
+
+READS = [read_experiment, read_search, replay_decision]
+COMMANDS = [decide_recorded, amend_bounds]
+UPLOADS = [declare_experiment]
