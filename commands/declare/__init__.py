@@ -4,6 +4,7 @@ import msgspec
 
 from commands import ingest
 from commands.declare.draft import Draft, prepare
+from commands.declare.outlook import foresee
 from commands.inputs.experiment import ExperimentDocument
 from commands.inputs.project import Project
 from commands.journal import find_experiment
@@ -47,6 +48,9 @@ def register(lab: Lab, draft: Draft) -> Declaration:
             f"{len(design.exposed)} held-out task(s) were analysed or shown to an optimizer before {id} was "
             f"declared, so they count as development tasks and do not decide it: {_some(design.exposed)}"
         )
+    if not any(round.decided for round in experiment.rounds.values()):
+        for obstacle in foresee(lab.ledger, draft, experiment):
+            lab.warn(f"{id}: {obstacle}")
     return Declaration(
         experiment=id,
         new=new,
