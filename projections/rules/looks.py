@@ -1,6 +1,6 @@
 """When the questions are asked: once, or after each trial until an arm's verdict is settled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from projections.evidence import Evidence
 from projections.rules import words
@@ -66,6 +66,4 @@ def _standing(case: Case, ruling: Ruling) -> Standing:
     else:
         ending = f"It stopped {'as futile ' if ruling.verdict == 'inconclusive' else ''}after {trials}."
     ending += " The guarantee covers these tasks, not all tasks."
-    return Standing(
-        case, Ruling(ruling.verdict, (*ruling.reasons, ending), ruling.scope, ruling.settled), taken
-    )
+    return Standing(case, replace(ruling, reasons=(*ruling.reasons, ending)), taken)

@@ -144,3 +144,17 @@ def test_the_masking_study(field_data):
             verdicts[model, name] = arm.verdict
     assert verdicts["gemini-flash-thinking", "summary"] == "reject"
     assert verdicts["qwen3-coder", "masking"] == "accept"
+
+
+@pytest.mark.parametrize(
+    ("rules", "verdict"), [("sign", "reject"), ("strict", "accept"), ("sequential", "accept")]
+)
+def test_a_simpler_arm_that_is_cheap_because_it_fails_need_not_be_beaten(rules, verdict):
+    given = evidence(
+        rules,
+        primary=Primary("tokens_per_run", "lower"),
+        baseline=runs(12, 6),
+        simpler=runs(12, 6, tokens=0.1, success=False),
+        candidate=runs(12, 6, tokens=0.5),
+    )
+    assert [arm.verdict for arm in decide(given).arms] == ["baseline", "reject", verdict]
