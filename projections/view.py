@@ -14,6 +14,7 @@ from ledger.events.searches import CandidateRejected
 from ledger.values.transcripts import Step, Transcript
 from ledger.values.units import dollars
 from projections.leaks import HIDDEN_DETAIL, HIDDEN_LINE
+from projections.leaks.folding import fold
 from projections.leaks.scrubbing import leaks_in_view, scrub_and_cap, scrub_text
 from projections.leaks.secrets import Secrets
 from projections.leaks.verifier import scrub_output
@@ -25,6 +26,8 @@ MOST_REJECTIONS, MOST_TRACE_LINES = 5, 60
 PREVIEW, MESSAGE, VERIFIER, LONG = 200, 2_000, 8_000, 20_000
 """Caps, in characters."""
 
+_MASK = "[masked]"
+_MASKED_LINE = re.compile(rf"^.*{re.escape(_MASK)}.*", re.MULTILINE)
 _EARLIER_CUT = re.compile(r"^.*\n\[(?:\.\.\.|[\d,]+ bytes left out)\]\n.*", re.MULTILINE)
 
 
@@ -84,6 +87,7 @@ class Censor:
 
     def text(self, text: str, limit: int, *, keep_end: bool = False) -> str:
         """Scrubbed, then capped, then checked once more. What fails that check is withheld whole."""
+        text = _MASKED_LINE.sub(self._unless_hidden, text)
         clean = scrub_text(self._without_other_tasks(text), self.secrets)
         for leak in reversed(list(self.secrets.find_excerpts(clean))):
             clean = clean[: leak.start] + HIDDEN_LINE + clean[leak.end :]
@@ -93,6 +97,12 @@ class Censor:
     def in_full(self, output: str) -> str:
         """A verifier's output with its expected values, though not with hidden names and lines."""
         return scrub_text(self._without_other_tasks(output), self.secrets, keep_values=True)[-VERIFIER:]
+
+    def _unless_hidden(self, line: re.Match[str]) -> str:
+        """Masking a credential in a hidden line leaves a line that the scrubber does not know."""
+        pieces = [fold(piece) for piece in line[0].split(_MASK)]
+        edges = [piece[-12:] for piece in pieces[:-1]] + [piece[:12] for piece in pieces[1:]]
+        return HIDDEN_LINE if any(len(edge) >= 8 and self.secrets.holds(edge) for edge in edges) else line[0]
 
     def _without_other_tasks(self, text: str) -> str:
         pieces, done, reached = [], 0, 0

@@ -70,7 +70,7 @@ def _draft(lab: Lab, search: Search) -> Draft:
         bounds=started.bounds,
         budget=last_step_budget(search),
     )
-    return Draft(file, event, [text])
+    return Draft(file, event, [text, Content.of(lab.ledger.blob(started.harness.project.blob))])
 
 
 def _file(lab: Lab, search: Search, changed: int) -> bytes:
@@ -79,10 +79,9 @@ def _file(lab: Lab, search: Search, changed: int) -> bytes:
     spec = parse_grow_file(lab.ledger.blob(started.file.blob), Path(started.file.path))
     value: dict[str, Any] = msgspec.to_builtins(as_experiment(spec).value)
     value.pop("bounds", None)
-    value["arms"][1] |= {
-        "bundle": str(version_folder(lab, search, search.best) / "bundle"),
-        "description": _provenance(search),
-    }
+    value["arms"][1].update(
+        bundle=str(version_folder(lab, search, search.best) / "bundle"), description=_provenance(search)
+    )
     value["tasks"] = value.get("tasks", {}) | {
         "dirs": [str(spec.resolve(folder)) for folder in spec.value.tasks.dirs],
         "only": [glob.escape(id) for id in started.heldout],
