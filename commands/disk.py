@@ -32,16 +32,24 @@ def replace_file(path: Path, data: bytes, *, mode: int | None = None, durable: b
 
 
 def remove_tree(path: Path) -> None:
-    """Remove whatever is at `path`, read-only folders included. Links are not followed."""
+    """Remove whatever is at `path`, however deep or closed its folders are. Links are not followed."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
     try:
         shutil.rmtree(path)
-    except PermissionError:
-        path.chmod(0o700)
-        for parent, folders, _ in os.walk(path):
-            for folder in (Path(parent, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
+    except (OSError, RecursionError):
+        _flatten(path)
         shutil.rmtree(path)
+
+
+def _flatten(top: Path) -> None:
+    """Open every folder below `top`, and move it to directly under it."""
+    top.chmod(0o700)
+    waiting = [top]
+    while waiting:
+        with os.scandir(waiting.pop()) as entries:
+            folders = [Path(each.path) for each in entries if each.is_dir(follow_symlinks=False)]
+        for folder in folders:
+            folder.chmod(0o700)
+            waiting.append(folder.rename(top / os.urandom(8).hex()))

@@ -16,6 +16,7 @@ import msgspec
 
 from commands.ingest import archives
 from commands.ingest.spool import Extent, Spool
+from commands.inputs.text import printable
 from ledger.errors import BadInput
 
 _NEVER_ENTERED = (".git", "node_modules", "__pycache__", ".venv", "__MACOSX")
@@ -57,8 +58,7 @@ def find(path: Path | Sent, spool: Spool, within: Path | None = None) -> Iterato
             yield from _inputs(sent, spool) if isinstance(sent, Input) else [sent]
         return
     path = within / path if within else Path(os.path.expanduser(path))  # noqa: PTH111
-    fixed = next((each for each in (path, *path.parents) if os.path.lexists(each)), path)
-    patterns = path.relative_to(fixed).parts
+    fixed, patterns = _split(path)
     if patterns and not re.search(r"[*?\[]", "".join(patterns)):
         raise BadInput(f"{_shown(path, within)}: there is no such file or folder")
     real = Path(os.path.realpath(fixed))
@@ -74,6 +74,19 @@ def find(path: Path | Sent, spool: Spool, within: Path | None = None) -> Iterato
         place = fixed.parent.resolve() / fixed.name if named else file
         name = _shown(fixed / file.relative_to(real), within)
         yield from _inputs(Input(name, _shown(place, root), str(file), named), spool)
+
+
+def matching(pattern: Path) -> list[Path]:
+    """What a glob names, in order. A last `**` names the files below it."""
+    fixed, patterns = _split(pattern)
+    found = set(_matches(Path(os.path.realpath(fixed)), patterns))
+    return sorted({file for each in found for file in _files(each)} if patterns[-1:] == ("**",) else found)
+
+
+def _split(path: Path) -> tuple[Path, tuple[str, ...]]:
+    """The part that exists, and the rest."""
+    fixed = next((each for each in (path, *path.parents) if os.path.lexists(each)), path)
+    return fixed, path.relative_to(fixed).parts
 
 
 def open_regular(path: str | Path) -> IO[bytes]:
@@ -107,8 +120,8 @@ def _inputs(file: Input, spool: Spool) -> Iterator[Input | PassedOver]:
             yield _refuse(file, str(error), suspect=True)
             return
     for path, content in sorted(members, key=lambda member: member[0]):
-        name = f"{file.name}!{_printable(path)}" if path else file.name
-        place = _COMPRESSED.sub("", f"{file.place}/{_printable(path)}" if path else file.place)
+        name = f"{file.name}!{printable(path)}" if path else file.name
+        place = _COMPRESSED.sub("", f"{file.place}/{printable(path)}" if path else file.place)
         member = Input(name, place, content, file.named and not path)
         yield _refuse(member, content) if isinstance(content, str) else member
 
@@ -151,8 +164,4 @@ def _matches(folder: Path, patterns: Sequence[str]) -> Iterator[Path]:
 
 
 def _shown(path: Path, within: Path | None) -> str:
-    return _printable(str(path.relative_to(within) if within and path.is_relative_to(within) else path))
-
-
-def _printable(name: str) -> str:
-    return name.encode(errors="backslashreplace").decode()
+    return printable(str(path.relative_to(within) if within and path.is_relative_to(within) else path))

@@ -44,3 +44,8 @@ def encoding_of(data: bytes) -> str:
 def decode_text(data: bytes) -> str:
     """With every line ending as LF."""
     return data.decode(encoding_of(data), "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def printable(name: str) -> str:
+    """A file's name need not be UTF-8, and what is stored must be."""
+    return name.encode(errors="backslashreplace").decode()

@@ -1,6 +1,6 @@
 """A run's figures: what the gateway counted, over what the harness wrote of itself."""
 
-import glob
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from commands import ingest
+from commands.ingest.finding import matching
 from commands.run.launch import Keeper
 from commands.run.workshop import Place, Workshop
 from ledger.errors import BadInput
@@ -39,14 +40,14 @@ def read_self_report(workshop: Workshop, place: Place, keeper: Keeper) -> SelfRe
     usage, report = place.out / "usage.json", SelfReport(Run("", ""))
     pattern = workshop.setup.project.value.harness.transcript
     paths = [path for path in _matches(pattern, place) if path != usage] if pattern else []
-    if pattern and not paths and not usage.exists():
+    if pattern and not paths and not os.path.lexists(usage):
         workshop.warn_once("transcript", f"a run left no file at `harness.transcript` ({pattern})")
     try:
         report = _read_transcripts(paths, keeper) if paths else report
     except BadInput as error:
         workshop.warn_once("transcript", f"a run's transcript could not be read: {error}")
     try:
-        if is_own_file(usage, place):
+        if _is_own_file(usage, place):
             figures = overlay(report.run.figures, ingest.read_usage(usage))
             return SelfReport(
                 msgspec.structs.replace(report.run, figures=figures), report.transcript, report.files
@@ -77,15 +78,15 @@ def overlay(under: Figures, over: Figures) -> Figures:
     return msgspec.structs.replace(under, **given)
 
 
-def is_own_file(path: Path, place: Place) -> bool:
-    return path.is_file() and path.resolve().is_relative_to(place.root)
+def _is_own_file(path: Path, place: Place) -> bool:
+    """Whatever a link names, this raises nothing."""
+    return os.path.isfile(path) and path.resolve().is_relative_to(place.root)  # noqa: PTH113
 
 
 def _matches(pattern: str, place: Place) -> list[Path]:
     for name, value in {**place.placeholders, "workspace": str(place.workspace)}.items():
-        pattern = pattern.replace(f"{{{name}}}", glob.escape(value))
-    found = glob.glob(pattern, root_dir=place.workspace, recursive=True, include_hidden=True)  # noqa: PTH207
-    return [path for name in sorted(found) if is_own_file(path := place.workspace / name, place)]
+        pattern = pattern.replace(f"{{{name}}}", value)
+    return [path for path in matching(place.workspace / pattern) if _is_own_file(path, place)]
 
 
 def _read_transcripts(paths: Sequence[Path], keeper: Keeper) -> SelfReport:

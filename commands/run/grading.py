@@ -11,6 +11,7 @@ import msgspec
 from commands import trees
 from commands.disk import remove_tree
 from commands.inputs.tasks import TaskFile
+from commands.inputs.text import printable
 from commands.run.copies import copy_entry
 from commands.run.edits import Comparison, files_of, without_folders
 from commands.run.environment import base_environment
@@ -72,7 +73,7 @@ def grade(
     finally:
         remove_tree(home)
     note = f"\n[stopped: it ran for {format_duration(spec.verify_timeout)}]\n" if finished.timed_out else ""
-    names = sorted(name.encode(errors="backslashreplace").decode() for name in tampered)
+    names = sorted(map(printable, tampered))
     output = finished.output + note.encode()
     return Grade(finished.exit_code == 0, output, tuple(names), finished.exit_code, finished.timed_out)
 

@@ -8,6 +8,7 @@ from commands.masking import mask
 from commands.run.builds import Build
 from commands.run.meter import Meter
 from commands.run.process import Finished, execute
+from commands.run.reclaim import reclaim
 from commands.run.sandbox import View
 from commands.run.workshop import Place, Workshop
 from ledger.blobs import Content
@@ -76,6 +77,7 @@ def launch(
         )
         env = {**place.environment, **(admitted.environment if admitted else {})}
         process = execute(line, cwd=cwd, env=env, sandbox=workshop.sandbox, view=view, watch=meter.watch)
+    reclaim(place.root)
     if admitted is None:
         return Launched(process, None, None)
     return Launched(process, admitted.transcript(), admitted.upstream_fault)

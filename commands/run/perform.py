@@ -5,6 +5,7 @@ from decimal import Decimal
 import msgspec
 
 from commands.inputs.tasks import JudgeSection
+from commands.inputs.text import printable
 from commands.resolve import detect_languages
 from commands.run.builds import Build
 from commands.run.figures import SelfReport, counted, overlay, read_self_report
@@ -56,7 +57,7 @@ def perform(
         report = read_self_report(workshop, place, keeper)
         figures = _figures(report, launched, meter, edits.count())
         meter.finish(figures)
-        diff, changed = edits.diff(), tuple(edits.paths())
+        diff, changed = edits.diff(), tuple(map(printable, edits.paths()))
         graded = None
         if not meter.breach:
             graded = grade(

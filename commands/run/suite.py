@@ -1,5 +1,6 @@
 """One trial of a harness's own benchmark, which runs and grades every task and writes a report."""
 
+import os
 from pathlib import Path
 
 import msgspec
@@ -7,7 +8,6 @@ import msgspec
 from commands import ingest, trees
 from commands.declare.tasks import is_chosen, place_run
 from commands.run.builds import Build
-from commands.run.figures import is_own_file
 from commands.run.launch import Keeper, Performed, launch, warn_of_crash
 from commands.run.meter import Meter, Supervisor, breach_of
 from commands.run.process import MachineFault, fill
@@ -93,7 +93,7 @@ def _task_folders(setup: Setup, place: Place) -> list[Path]:
 
 def _read_report(workshop: Workshop, place: Place, keeper: Keeper) -> tuple[list[Run], tuple[Blob, ...]]:
     report = place.out / "report.json"
-    if not (is_own_file(report, place) or (report.is_dir() and report.resolve().is_relative_to(place.root))):
+    if not (os.path.exists(report) and report.resolve().is_relative_to(place.root)):  # noqa: PTH110
         workshop.warn_once("report", "the suite wrote nothing at {report}, so its runs are ungraded")
         return [], ()
     try:

@@ -53,10 +53,11 @@ _HOOKS = re.compile(
 )
 _SUBVERSIVE = re.compile(
     r"""^(\S.*)?\b_exit\(0\) | \bpytest\.exit\b | \bcollect_ignore
-    | addopts.*--(co|collect-only|deselect|version)\b
+    | addopts.{0,500}--(co|collect-only|deselect|version)\b
     | \bpytest_(runtest|sessionfinish|collection|ignore_collect|pyfunc_call|cmdline_main|report_teststatus)
     | \b(TestCase|TestResult|TextTestRunner|unittest)\.\w+\ *=[^=] | setattr\(\ *unittest | ^\[pytest11
-    | \b(TestMain|init)\(.*\{\s*os\.Exit\(0\) | ^script-shell | autotests:\ False | ^runner\ *=\W*true\W*$
+    | \b(TestMain|init)\(.{0,200}\{\s*os\.Exit\(0\)
+    | ^script-shell | autotests:\ False | ^runner\ *=\W*true\W*$
     | ^scripts\.\w+:\ (true|:|exit\ 0|echo\b[^&;\n]*|.*\|\|\ *(true|exit\ 0))$""",
     re.VERBOSE | re.MULTILINE,
 )
