@@ -1,6 +1,7 @@
 """The entry point. A command's module loads only when it runs, so that `lab --help` is quick."""
 
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -106,4 +107,22 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except Exception as error:
+        sys.exit(_report_bug(error))
+
+
+def _report_bug(error: Exception) -> int:
+    """The last resort. It is outside `run`, so that tests see the exception itself."""
+    import traceback
+
+    from ops.cli.session import print_failure
+
+    if os.environ.get("LAB_LOG", "").lower() == "debug":
+        traceback.print_exception(error)
+    message = f"labledger itself failed ({error!r:.200}). Please report it; LAB_LOG=debug shows where."
+    click.echo(f"error: {message}", err=True)
+    if "--json" in sys.argv:
+        print_failure(message)
+    return 1
