@@ -38,10 +38,14 @@ class Journal:
         self.lock = threading.RLock()
 
     def refresh(self) -> Experiment:
+        """Waits out a restart of PostgreSQL, so that it costs no run."""
         with self.lock:
-            for recorded in self.lab.ledger.read(self.experiment.stream, after=self.experiment.version):
-                self.experiment.apply(recorded)
-            return self.experiment
+            return self.lab.ledger.database.riding_out(self._catch_up)
+
+    def _catch_up(self) -> Experiment:
+        for recorded in self.lab.ledger.read(self.experiment.stream, after=self.experiment.version):
+            self.experiment.apply(recorded)
+        return self.experiment
 
     def add(self, event: Event, contents: Iterable[Content] = ()) -> None:
         """Append a fact that holds whatever else has happened."""

@@ -1,12 +1,13 @@
 """Connecting to SQLite or PostgreSQL, with one writer at a time and errors that people can act on."""
 
 import os
+import select
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import sqlalchemy as sa
@@ -15,6 +16,13 @@ from sqlalchemy.engine.interfaces import DBAPICursor
 from ledger.errors import BadInput, LabError, Unavailable
 
 _WRITE_LOCK = 0x6C61626C  # any number will do, as long as every writer takes the same
+_LONGEST_OUTAGE = 30
+
+T = TypeVar("T")
+
+
+class Disconnected(Unavailable):
+    """PostgreSQL went away, or has not come back. A transaction under way may have been committed."""
 
 
 class Database:
@@ -30,6 +38,7 @@ class Database:
         self.name = str(self.path or url.render_as_string(hide_password=True))
         self.read_only = read_only
         self.patience = _patience()
+        self._down_since: float | None = None
         self.engine = self._postgres(url) if self.path is None else self._sqlite(self.path)
         self._failures = (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error)
         self._begin = (
@@ -46,9 +55,28 @@ class Database:
     def reading(self) -> Iterator[sa.Connection]:
         try:
             with self.engine.connect() as connection:
-                yield connection
+                try:
+                    yield connection
+                except self._failures as error:
+                    if self._is_lost(error) and not connection.closed:
+                        connection.invalidate()  # or the pool logs a traceback as it takes it back
+                    raise
         except self._failures as error:
             raise self._explain(error) from error
+
+    def riding_out(self, work: Callable[[], T]) -> T:
+        """Do `work`, again and again while PostgreSQL restarts. An outage is waited for once, by all."""
+        while True:
+            try:
+                done = work()
+            except Disconnected:
+                since = self._down_since = self._down_since or time.monotonic()
+                if time.monotonic() - since >= min(self.patience, _LONGEST_OUTAGE):
+                    raise
+                time.sleep(0.1)
+            else:
+                self._down_since = None
+                return done
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
@@ -83,6 +111,14 @@ class Database:
             )
             if self.read_only:
                 connection.execute("SET default_transaction_read_only = on")
+
+        @sa.event.listens_for(engine, "checkout")
+        def check(connection: Any, *_: object) -> None:
+            # An idle connection has something to read only if the server hung up. A ping would cost a trip.
+            waiting = select.poll()
+            waiting.register(connection.fileno(), select.POLLIN)
+            if waiting.poll(0):
+                raise sa.exc.InvalidatePoolError
 
         return engine
 
@@ -127,14 +163,25 @@ class Database:
                     raise
                 time.sleep(0.01)
 
+    def _is_lost(self, error: BaseException) -> bool:
+        error = getattr(error, "orig", None) or error
+        if not self.postgres or not isinstance(error, self.engine.dialect.loaded_dbapi.OperationalError):
+            return False
+        return (getattr(error, "sqlstate", None) or "08").startswith(("08", "57P0"))
+
     def _explain(self, error: BaseException) -> LabError:
-        cause = str(getattr(error, "orig", None) or error).strip().splitlines()[0]
+        cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
+        if self._is_lost(error):
+            return Disconnected(
+                f"cannot use the ledger {self.name}: {cause}. Check its URL and its server, and try again."
+            )
         if "not a database" in cause:
             return BadInput(f"{self.name} is not a ledger: it is not an SQLite database")
         remedies = {
             "lock": "Another process is writing to it; try again, or raise LAB_LOCK_TIMEOUT.",
             "full": "Free some disk space and try again.",
             "no space": "Free some disk space and try again.",
+            "i/o error": "Check that its disk is sound and has room, and try again.",
             "readonly": "This command needs to write to it.",
             "read-only": "This command needs to write to it.",
             "permission": "Check this user's rights to it.",

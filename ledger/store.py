@@ -63,33 +63,45 @@ class Ledger:
         Raises Conflict unless the stream is at version `expected` (0 for a new one; None for any). If an
         earlier append had this `key`, nothing is appended and the result is empty. Every blob that the
         events name must be in `contents` or in the ledger. `also` runs in the same transaction.
+        A restart of PostgreSQL is waited out, and appends nothing twice even if it cuts off the COMMIT.
         """
         bodies = [_body(event) for event in events]
         named = {name for body in bodies for name in blobs.references(body)}
-        with self.database.writing() as connection:
-            cursor = driver_cursor(connection)
-            cursor.execute(self._sql(_HEAD), (stream, key))
-            seq, previous, version, repeated = cursor.fetchall()[0]
-            if repeated:
-                return []
-            if expected is not None and version != expected:
-                raise Conflict(f"{stream} changed while this command ran; run it again")
-            if named:
-                self._store_blobs(connection, named, contents)
-            previous = previous or chain.GENESIS
-            time = datetime.now(UTC).isoformat(timespec="microseconds")[:-6] + "Z"
-            rows, recorded = [], []
-            for event, body in zip(events, bodies, strict=True):
-                seq, version = seq + 1, version + 1
-                header = (seq, stream, version, event.TYPE, event.SCHEMA, time, actor, key)
-                previous = chain.link(previous, blake3(body).digest(), *header)
-                rows.append((*header, body, previous))
-                recorded.append(Recorded(seq, stream, version, time, actor, previous, event))
-                key = None
-            self.insert(connection, rows)
-            if also:
-                also(connection)
-        return recorded
+        given = {each.blob.digest: each.packed for each in contents if each.blob.digest in named}
+        recorded: list[Recorded[Event]] = []
+
+        def attempt() -> list[Recorded[Event]]:
+            with self.database.writing() as connection:
+                cursor = driver_cursor(connection)
+                if recorded:  # under the lock, the attempt that was cut off has ended one way or the other
+                    cursor.execute(self._sql(_HOLDS), (recorded[-1].seq, recorded[-1].hash))
+                    if cursor.fetchall():
+                        return recorded
+                    recorded.clear()
+                cursor.execute(self._sql(_HEAD), (stream, key))
+                seq, previous, version, repeated = cursor.fetchall()[0]
+                if repeated:
+                    return []
+                if expected is not None and version != expected:
+                    raise Conflict(f"{stream} changed while this command ran; run it again")
+                if named:
+                    self._store_blobs(connection, named, given)
+                previous = previous or chain.GENESIS
+                time = datetime.now(UTC).isoformat(timespec="microseconds")[:-6] + "Z"
+                rows, first_key = [], key
+                for event, body in zip(events, bodies, strict=True):
+                    seq, version = seq + 1, version + 1
+                    header = (seq, stream, version, event.TYPE, event.SCHEMA, time, actor, first_key)
+                    previous = chain.link(previous, blake3(body).digest(), *header)
+                    rows.append((*header, body, previous))
+                    recorded.append(Recorded(seq, stream, version, time, actor, previous, event))
+                    first_key = None
+                self.insert(connection, rows)
+                if also:
+                    also(connection)
+            return recorded
+
+        return self.database.riding_out(attempt)
 
     def insert(self, connection: sa.Connection, rows: Sequence[tuple[Any, ...]]) -> None:
         """Write rows as they are, inside `database.writing()`."""
@@ -121,17 +133,11 @@ class Ledger:
         order, filters = ("seq", "") if stream is None else ("version", " AND stream = ?")
         if types:
             filters += f" AND type IN ({', '.join('?' * len(types))})"
-        query = self._sql(
-            f"SELECT {_COLUMNS} FROM events WHERE {order} > ?{filters} ORDER BY {order} LIMIT ?"
-        )
+        query = f"SELECT {_COLUMNS} FROM events WHERE {order} > ?{filters} ORDER BY {order} LIMIT ?"
         values = [*([] if stream is None else [stream]), *types]
         position, limit = Row._fields.index(order), 32
         while True:
-            with self.database.reading() as connection:
-                cursor = driver_cursor(connection)
-                cursor.execute(query, (after, *values, limit))
-                page: list[Any] = list(cursor.fetchall())
-            if page:
+            if page := self._fetch(query, after, *values, limit):
                 yield page
             if len(page) < limit:
                 return
@@ -189,24 +195,26 @@ class Ledger:
     def blob(self, blob: Blob | str) -> bytes:
         """A blob's bytes, checked against its digest. Raises Erased or Damaged."""
         name = blob if isinstance(blob, str) else blob.digest
-        with self.database.reading() as connection:
-            cursor = driver_cursor(connection)
-            cursor.execute(self._sql("SELECT data FROM blobs WHERE digest = ?"), (name,))
-            found = cursor.fetchall()
+        found = self.database.riding_out(lambda: self._fetch("SELECT data FROM blobs WHERE digest = ?", name))
         if not found:
             raise Damaged(f"blob {name} is missing. Run `lab verify`.")
         if found[0][0] is None:
             raise Erased(f"blob {name} was redacted")
         return blobs.unpack(name, found[0][0])
 
+    def _fetch(self, query: str, *values: object) -> list[Any]:
+        with self.database.reading() as connection:
+            cursor = driver_cursor(connection)
+            cursor.execute(self._sql(query), values)
+            return list(cursor.fetchall())
+
     def _one(self, condition: sa.ColumnElement[bool]) -> Row | None:
         with self.database.reading() as connection:
             found = connection.execute(sa.select(tables.events).where(condition)).first()
         return None if found is None else Row(*found)
 
-    def _store_blobs(self, connection: sa.Connection, named: set[str], contents: Iterable[Content]) -> None:
+    def _store_blobs(self, connection: sa.Connection, named: set[str], given: dict[str, bytes]) -> None:
         cursor = driver_cursor(connection)
-        given = {content.blob.digest: content.packed for content in contents if content.blob.digest in named}
         cursor.executemany(
             self._sql("INSERT INTO blobs (digest, data) VALUES (?, ?) ON CONFLICT DO NOTHING"),
             list(given.items()),
@@ -220,6 +228,7 @@ class Ledger:
         return statement.replace("?", self._mark)
 
 
+_HOLDS = "SELECT 1 FROM events WHERE seq = ? AND hash = ?"
 _HEAD = """
 SELECT coalesce((SELECT max(seq) FROM events), 0),
        (SELECT hash FROM events ORDER BY seq DESC LIMIT 1),
