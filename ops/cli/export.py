@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ledger.errors import BadInput
 from ops.cli import terminal
 from ops.cli.session import PATH, Session, command
 from ops.cli.verify import checkpoints_option, key_option
@@ -15,17 +16,27 @@ if TYPE_CHECKING:
     from commands.export.write import Exported
 
 
-@command("export", example="lab export obs-budget --out evidence\nlab export --out backup.tar")
+@command(
+    "export",
+    example="lab export obs-budget --out evidence\nlab export obs-budget --html\nlab export --out backup.tar",
+)
 @click.argument("id", required=False)
-@click.option("--out", type=PATH, metavar="PATH", required=True, help="A new folder, or a file named *.tar.")
+@click.option("--out", type=PATH, metavar="PATH", help="A new folder, or a file named *.tar.")
+@click.option("--html", is_flag=True, help="The experiment's page as one file instead; by default ID.html.")
 @click.option(
     "--include-hidden/--withhold-hidden",
     "hidden",
     default=None,
     help="Hidden tests, solutions and what quotes them. By default only a backup has them.",
 )
-def export_command(session: Session, id: str | None, out: Path, hidden: bool | None) -> None:
+def export_command(
+    session: Session, id: str | None, out: Path | None, html: bool, hidden: bool | None
+) -> None:
     """Write an experiment's evidence, which verifies with no ledger. Without ID, back up the whole ledger."""
+    if html:
+        return _export_page(session, id, out, hidden)
+    if out is None:
+        raise BadInput("say where, with --out PATH: a new folder, or a file named *.tar")
     from commands.export.write import export
 
     with terminal.progress("Exporting") as advance:
@@ -36,7 +47,7 @@ def export_command(session: Session, id: str | None, out: Path, hidden: bool | N
         else:
             ledger, hidden = session.lab(read_only=True).ledger, id is None if hidden is None else hidden
             exported = export(ledger, out, id, hidden=hidden, advance=advance)
-    session.emit(exported, _print_exported)
+    return session.emit(exported, _print_exported)
 
 
 @command("import", example="lab import backup.tar --ledger postgresql://lab@db/ledger")
@@ -51,6 +62,23 @@ def import_command(session: Session, backup: Path, kept: tuple[Path, ...], key: 
     with terminal.progress("Verifying") as advance:
         imported = restore(session.lab, backup, read_checkpoints(kept, key), advance)
     session.emit(imported, _print_imported)
+
+
+def _export_page(session: Session, id: str | None, out: Path | None, hidden: bool | None) -> None:
+    from ops.web import export_page
+    from ops.web.saving import fetch_page, save_page
+
+    if id is None or hidden:
+        raise BadInput(
+            "--html writes one experiment's page, with nothing hidden in it: `lab export ID --html`"
+        )
+    if session.remote:
+        page = fetch_page(session.server(), id)
+    else:
+        page = export_page(session.lab(read_only=True).ledger, id).encode()
+    session.emit(
+        save_page(page, id, out), lambda saved: terminal.say(f"Wrote the page of {id} to {saved.path}.")
+    )
 
 
 def _print_exported(exported: "Exported") -> None:
