@@ -1,5 +1,6 @@
 """What was read is set against what the ledger knows, and only the difference is appended."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ from ledger.values.runs import Run
 _RUNS_PER_EVENT = 500
 _RUNS_PER_APPEND = 1000
 _BYTES_PER_APPEND = 32 * 2**20
+_ONE_AT_A_TIME = threading.Lock()
+"""A server's threads take turns, or each one's append would make all the others plan again."""
 
 
 @dataclass
@@ -41,6 +44,17 @@ def append_new(
     advance: Callable[[int, int], None] | None = None,
 ) -> Change:
     """Each append holds whole runs, so one that is interrupted is finished by doing it again."""
+    with _ONE_AT_A_TIME:
+        return _append_new(lab, found, spool, regrade, advance)
+
+
+def _append_new(
+    lab: Lab,
+    found: Sequence[Found],
+    spool: Spool,
+    regrade: Regrade | None,
+    advance: Callable[[int, int], None] | None,
+) -> Change:
     change = Change()
     while True:
         version = _version(lab)
