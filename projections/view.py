@@ -96,6 +96,7 @@ class Censor:
 
     def in_full(self, output: str) -> str:
         """A verifier's output with its expected values, though not with hidden names and lines."""
+        output = _MASKED_LINE.sub(self._unless_hidden, output)
         return scrub_text(self._without_other_tasks(output), self.secrets, keep_values=True)[-VERIFIER:]
 
     def _unless_hidden(self, line: re.Match[str]) -> str:
@@ -116,12 +117,12 @@ class Censor:
 
 
 def view_of(search: Search, window: Sequence[str], brief: Brief, censor: Censor, read: BlobReader) -> View:
-    """The bundle is given as it is, since it has passed the lint. All other text goes through the censor."""
+    """Every text goes through the censor. The bundle has passed the lint, so it comes through whole."""
     rejected = [
         each.verdict for each in search.iterations.values() if isinstance(each.verdict, CandidateRejected)
     ]
     return View(
-        bundle=dict(brief.bundle),
+        bundle={path: censor.text(text, 2 * len(text) + LONG) for path, text in brief.bundle.items()},
         runner=censor.text(brief.runner, MESSAGE),
         model=censor.text(", ".join(sorted(search.models)), PREVIEW) or None,
         description=censor.text(brief.description, LONG),

@@ -14,6 +14,7 @@ from ledger.events import Event
 from ledger.events.analyses import AnalysisMade
 from ledger.events.experiments import RoundStarted, experiment_stream
 from ledger.events.heldout import HeldoutExposed
+from ledger.events.searches import SearchStarted
 from ledger.store import Ledger
 from projections.experiment import Experiment
 
@@ -65,9 +66,10 @@ def register(lab: Lab, draft: Draft) -> Declaration:
 
 
 def exposed_tasks(ledger: Ledger) -> set[str]:
-    """Also those that were analysed as development tasks: holding one out afterwards does not unsee it."""
+    """Also those that an analysis or a search used: holding one out afterwards does not unsee it."""
     seen = (*ledger.read_type(HeldoutExposed), *ledger.read_type(AnalysisMade))
-    return {task for each in seen for task in each.event.tasks}
+    searched = (each.event.train + each.event.gate for each in ledger.read_type(SearchStarted))
+    return {task for each in seen for task in each.event.tasks}.union(*searched)
 
 
 def _append(lab: Lab, draft: Draft) -> bool:

@@ -12,7 +12,7 @@ from commands.masking import mask
 from ledger.blobs import Content
 from ledger.events import Event
 from ledger.events.searches import CandidateKept, CandidateProposed, CandidateRejected
-from ledger.values.units import to_micros
+from ledger.values.units import format_money, to_micros
 from projections.search import Search
 from projections.search_gate import Judgement
 from projections.view import LONG, MESSAGE, OTHER_TASK, PREVIEW
@@ -34,11 +34,15 @@ def candidate_events(
     """For the open iteration. Only a bundle that passes the lint is stored as it was written."""
     assert search.open is not None
     number, (proposal, problems) = search.open.number, _parse(answer)
+    stated = None if proposal is None or proposal.cost is None else to_micros(proposal.cost)
+    if stated and stated > (bound := search.started.optimizer.bounds.cost):
+        problems = [
+            f"the optimizer spent {format_money(stated)}, over its cost bound of {format_money(bound)}"
+        ]
     bundle, paths = None, tuple[str, ...]()
     if proposal and not problems:
         bundle, paths, problems = _apply(pinned, search, proposal)
     stored = Content.of(mask(_scrubbed(pinned, proposal, answer), secrets))
-    stated = None if proposal is None or proposal.cost is None else to_micros(proposal.cost)
     if bundle:
         return [CandidateProposed(number, stored.blob, millis, bundle.blob, paths, stated)], [stored, bundle]
     reason = "\n".join(problems[:_MOST_PROBLEMS])

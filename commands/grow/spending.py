@@ -33,14 +33,7 @@ class Purse:
         if self.stop.is_set():
             return "interrupted"
         room = self.left()
-        return (
-            "budget" if room.wall_clock <= 0 or (spending and room.cost <= 0 and self._limits_cost) else None
-        )
-
-    @property
-    def _limits_cost(self) -> bool:
-        """A budget of $0 allows a model that is free."""
-        return bool(self.journal.search.spent.cost)
+        return "budget" if room.wall_clock <= 0 or (spending and room.cost <= 0) else None
 
 
 class Spender:

@@ -11,6 +11,7 @@ from ops.cli.session import Session, as_json, command
 FILES = {
     "project": ("commands.inputs.project", "ProjectFile"),
     "experiment": ("commands.inputs.experiment", "ExperimentFile"),
+    "grow": ("commands.inputs.grow", "GrowFile"),
     "task": ("commands.inputs.tasks", "TaskFile"),
     "policy": ("commands.inputs.policy", "PolicyFile"),
 }

@@ -5,6 +5,7 @@ import re
 import shlex
 import stat
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from commands import trees
@@ -54,18 +55,28 @@ def _named_files(command: str, folder: Path) -> tuple[str, list[Path]]:
     try:
         lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
         lexer.whitespace_split = True
-        words = list(dict.fromkeys(lexer))
+        words = dict.fromkeys(word for before, word in pairwise(["", *lexer]) if not before.endswith(">"))
     except ValueError:
         return command, []
     named = []
     for word in words:
         path = Path(os.path.normpath(folder / word))
-        installed = str(path.parent) in search_path() or any(map(path.is_relative_to, SYSTEM))
-        if os.path.isfile(path) and not (installed and word.startswith("/")):  # noqa: PTH113  any word will do
+        # Unlike pathlib's, this test takes any word, however long.
+        if os.path.isfile(path) and not (word.startswith("/") and _is_installed(path)):  # noqa: PTH113
             named.append(path)
             if word.startswith("/"):
                 command = re.sub(rf"(?<![\w./}}-])(?={re.escape(word)}(?![\w./-]))", "{files}", command)
     return command, named
+
+
+def _is_installed(path: Path) -> bool:
+    """Such a program would not work as a copy, away from its libraries."""
+    folder = path.parent
+    return (
+        str(folder) in search_path()
+        or any(map(path.resolve().is_relative_to, SYSTEM))
+        or (folder.name == "bin" and (folder.parent / "lib").is_dir())
+    )
 
 
 def _own_files(

@@ -42,19 +42,22 @@ def test_bad_answers_are_invalid_candidates_and_three_in_a_row_stop_the_search(c
         (f"echo '{json.dumps(advice('Be brief.') | {'cost': 0.25})}'", "fixed 0"),
         ("echo no key >&2; exit 7", "exited with 7: no key"),
         ("""echo '{"files": {}}'""", "changes nothing"),
+        (f"echo '{json.dumps(advice('Be quick.'))}'", "fixed 0"),
+        (f"echo '{json.dumps(advice('Be bold.') | {'cost': 2})}'", "over its cost bound of $1.00"),
+        ("echo '[]'", "not JSON of the form"),
         ("sleep 30", "against its wall_clock bound"),
     ]
     cases = "".join(f"{number}) {line} ;;\n" for number, (line, _) in enumerate(answers, 1))
     script = tmp_path / "elsewhere.sh"
     script.write_text(f"case $LAB_ITERATION in\n{cases}esac\n")
-    optimizer = {"command": f"sh {script}", "bounds": {"wall_clock": "2s"}}
+    optimizer = {"command": f"sh {script}", "bounds": {"wall_clock": "3s"}}
     file = spec(project, optimizer=optimizer, max_iterations=20, window={"max_attempts": 20, "size": 1})
     report = cli("grow", file, "--json", status=1).json
 
     for iteration, (_, reason) in zip(report["iterations"], answers, strict=True):
         assert reason in iteration["reason"]
     assert [each["window"] for each in report["iterations"][:3]] == [["train-a1"], ["train-b2"], ["train-a1"]]
-    assert (report["stopped"], report["optimizer_cost"]) == ("invalid", 0.25)
+    assert (report["stopped"], report["optimizer_cost"]) == ("invalid", 2.25)
     assert not list(tmp_path.parent.rglob("escaped.md"))
 
 

@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 
+from commands.declare import exposed_tasks
 from commands.disk import remove_tree
 from commands.grow.journal import find_search
 from commands.journal import load_experiment
@@ -197,7 +198,7 @@ def test_a_killed_search_goes_on_at_its_own_commit_and_pays_for_nothing_twice(cl
     wait = f'if [ "$LAB_TASK" = gate-d4 ] && [ -e {hold} ]; then touch {held}; sleep 60; fi\n'
     project = make_search_project(tmp_path / "project", agent=wait + AGENT)
     project.write("answer.json", json.dumps(GOOD))
-    file = spec(project, optimizer={"command": f"echo x >> {tmp_path}/ask''ed; cat answer.json"})
+    file = spec(project, optimizer={"command": f"echo x >> {asked}; cat answer.json"})
     hold.touch()
     for number, status in ((signal.SIGKILL, -9), (signal.SIGINT, 130)):
         held.unlink(missing_ok=True)
@@ -226,6 +227,7 @@ def test_a_heldout_task_that_was_looked_at_is_left_out(cli, project, lab):
 
     assert "needs 5 to accept" in result.err
     assert "held-e0" not in find_search(lab.ledger, "search").started.heldout
+    assert exposed_tasks(lab.ledger) == {"held-e0", "train-a1", "train-b2", "gate-c3", "gate-d4"}
 
 
 @pytest.mark.parametrize(
