@@ -64,7 +64,7 @@ def test_a_real_agent_runs_the_example_experiment_to_a_verdict(harness, cli, led
         result = cli("run", "experiments/example.yaml", "--jobs", "2", "--json")
 
     _, arm = result.json["arms"]
-    assert "warning" not in result.err
+    assert result.err.count("warning") == result.err.count("no arm can be accepted")  # on one held-out task
     assert (arm["verdict"], arm["paired"]["tasks"], arm["paired"]["better"]) == ("inconclusive", 1, 1)
     finished = [recorded.event for recorded in ledger.read_type(TrialFinished)]
     assert len(finished) == 4

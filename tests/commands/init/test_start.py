@@ -37,7 +37,8 @@ def test_the_starter_files_work_as_they_are(cli, tmp_path):
 def test_a_presets_experiment_can_be_declared(cli, tmp_path, harness):
     cli("init", "new folder", "--harness", harness)
     commit(tmp_path / "new folder")
-    assert "warning" not in cli("declare", "new folder/experiments/example.yaml").err
+    warned = cli("declare", "new folder/experiments/example.yaml").err
+    assert warned.count("warning") == warned.count("no arm can be accepted")  # on one held-out task
     project = load_project(tmp_path / "new folder/lab.yaml").value
     assert project.min_languages == 1
     assert None not in (project.bounds.iterations, project.bounds.cost, project.bounds.wall_clock)
