@@ -142,6 +142,8 @@ def _relative(check: Check, before: Fraction, after: Fraction) -> tuple[Outcome,
         band = f"the baseline's spread of {words.percent(spread)} between trials"
     if abs(after / before - 1) <= max(tolerance, spread):
         return "unchanged", f"within {band}"
+    if check.metric.name.endswith("_seconds") and abs(after - before) <= Fraction(1, 10**check.metric.places):
+        return "unchanged", "within the rounding of the two figures"
     better = (after > before) == (check.rule.better == "higher")
     return (
         "improved" if better else "regressed",

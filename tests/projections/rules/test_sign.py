@@ -103,3 +103,8 @@ def test_the_published_decisions(field_data, name, key):
             "success_by_language"
         ]
         assert arm.min_detectable_success_difference == want["min_detectable_success_difference"]
+
+
+@pytest.mark.parametrize(("millis", "verdict"), [(151, "accept"), (251, "reject")])
+def test_rounding_a_short_time_does_not_make_a_regression(millis, verdict):
+    assert judged("sign", runs(millis=149), runs(tokens=0.5, millis=millis)).verdict == verdict
