@@ -76,7 +76,7 @@ def _draft(hypothesis: Hypothesis, analysis: str, suite: str | None, dirs: list[
     change, simpler = hypothesis.intervention, hypothesis.simpler
     comments = [f"Drafted from {analysis}. Read and edit it before you declare it.", hypothesis.evidence]
     arms: list[dict[str, Any]] = [{"name": "baseline", "role": "baseline"}]
-    candidate = _arm(change, "candidate")
+    candidate = _arm(change, "candidate") | {"name": "candidate"}  # the experiment has the change's name
     if change.kind == "code":
         comments.append(
             f"Write the change in `lab worktree {change.name}`, and save its diff beside this file."
