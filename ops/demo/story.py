@@ -45,6 +45,7 @@ def play(home: Path) -> Demo:
         if accepted is None:
             raise Refused("the demo stops here: no arm was accepted, so there is nothing to promote")
         _promote(f"{EXPERIMENT}-{accepted}")
+        _grow()
         _audit(ledger)
     _farewell(home, f"{EXPERIMENT}-{accepted}")
     return Demo(str(home), str(ledger), str(project), EXPERIMENT, verdicts, f"{EXPERIMENT}-{accepted}")
@@ -77,9 +78,20 @@ def _promote(proposal: str) -> None:
     lab(f"promote {proposal} --write")
 
 
+def _grow() -> None:
+    act(
+        "4. An optimizer proposes",
+        "It sees failed runs, and never the hidden tests. This one is scripted: it first tries to give the "
+        "agent an answer, and then offers general advice. Again only the held-out tasks decide.",
+    )
+    line = f"grow grow.yaml --jobs {min(os.cpu_count() or 1, 4)}"
+    terminal.say(f"\n$ lab {line}", bold=True)
+    terminal.say(quietly(line).rstrip())
+
+
 def _audit(ledger: Path) -> None:
     act(
-        "4. Anyone can check it", "The decision is replayed from the events, and the whole chain is verified."
+        "5. Anyone can check it", "The decision is replayed from the events, and the whole chain is verified."
     )
     terminal.say(f"\n$ lab evaluate {EXPERIMENT} | tail -n 1", bold=True)
     terminal.say(quietly(f"evaluate {EXPERIMENT}").splitlines()[-1])
