@@ -103,13 +103,14 @@ def _remove_copies(lab: Lab, digest: str) -> tuple[str, ...]:
         if digest not in references(msgspec.json.encode(declared)):
             continue
         work = lab.home / "work" / workshop_name(Experiment([recorded]))
-        caches = [work / "builds", work / "runs"]
+        shops = [work, *work.glob("worker-*")]
+        caches = [shop / name for shop in shops for name in ("builds", "runs")]
         if any(task.fixture and task.fixture.digest == digest for task in declared.tasks):
             caches.append(lab.home / "fixtures")  # whose entries are not named by blob
         with ExitStack() as held:
             try:
-                if work.is_dir():
-                    fcntl.flock(held.enter_context((work / "lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+                for shop in filter(Path.is_dir, shops):
+                    fcntl.flock(held.enter_context((shop / "lock").open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 lab.warn(
                     f"{declared.design.id} is running with copies of it; run this again when it has ended"

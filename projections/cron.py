@@ -1,6 +1,7 @@
 """When a schedule's slots are. A cron expression means what it means to Debian's cron."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -10,6 +11,7 @@ from cronsim import CronSim, CronSimError
 from ledger.events.schedules import Slots, Timing
 from ledger.values.units import format_duration
 
+_LARGEST_CHANGE = timedelta(hours=2)
 _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
@@ -46,12 +48,8 @@ def slots_after(timing: Timing, since: datetime, after: datetime) -> Iterator[da
         slot = since + (after - since) // step * step
         while True:
             yield (slot := slot + step)
-    zone = ZoneInfo(timing.zone)
-    for local in CronSim(" ".join(_fields(timing.cron or "")), after.astimezone(zone)):
-        slot = local.astimezone(UTC)
-        # From within a repeated hour, cronsim gives that hour's first pass again; and where the clocks
-        # go forward at midnight, it gives a wildcard the 00:00 that never was.
-        if slot > after and slot.astimezone(zone).time() == local.time():
+    for slot in _instants(_fields(timing.cron or ""), ZoneInfo(timing.zone), after):
+        if slot > after:
             yield (after := slot)
 
 
@@ -79,6 +77,33 @@ def describe_timing(timing: Timing) -> str:
     return (
         f"{timing.cron} ({timing.zone})" if timing.every is None else f"every {format_duration(timing.every)}"
     )
+
+
+def _instants(fields: list[str], zone: ZoneInfo, near: datetime) -> Iterator[datetime]:
+    """In order, from a little before `near`. cronsim matches the calendar, and clock changes are done here.
+
+    A wildcard in the minute or the hour follows the clock. A fixed time that the clock jumps over comes
+    just after the jump, and one that it shows twice comes only the first time.
+    """
+    wild = fields[0].startswith("*") or fields[1].startswith("*")
+    repeats: deque[datetime] = deque()
+    for wall in CronSim(" ".join(fields), near.astimezone(zone).replace(tzinfo=None) - _LARGEST_CHANGE):
+        first, second = _passes(wall, zone)
+        if first > second and wild:
+            continue
+        while first > second:
+            first, second = _passes(wall := wall + timedelta(minutes=1), zone)
+        while repeats and repeats[0] < first:
+            yield repeats.popleft()
+        yield first
+        if wild and second > first:
+            repeats.append(second)
+
+
+def _passes(wall: datetime, zone: ZoneInfo) -> tuple[datetime, datetime]:
+    """When the clock shows this first and last. They come reversed if it never does."""
+    first, second = (wall.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
+    return first, second
 
 
 def _fields(expression: str) -> list[str]:

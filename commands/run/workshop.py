@@ -5,7 +5,7 @@ import os
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -24,7 +24,7 @@ from commands.run.environment import base_environment
 from commands.run.process import end_orphans
 from commands.run.sandbox import Sandbox
 from commands.run.setup import Setup
-from ledger.errors import Refused
+from ledger.errors import BadInput, Refused
 from ledger.values import Blob
 from ledger.values.design import Arm
 from projections.experiment import Experiment
@@ -170,15 +170,18 @@ class Workshop:
         """The ledger, every task, and the history of the repositories that they come from."""
         setup, ledger = self.setup, self.lab.ledger.database.path
         paths = [self.lab.home, *(Path(f"{ledger}{end}") for end in ("", "-wal", "-shm") if ledger)]
-        repo = repository(setup.project)
-        if repo.is_dir():
-            paths.append(
-                (repo / os.fsdecode(git(repo, "rev-parse", "--git-common-dir").rstrip(b"\n"))).resolve()
-            )
+        # On a worker the project's paths may be missing, closed to this user, or something else altogether.
+        with suppress(PermissionError, BadInput):
+            if (repo := repository(setup.project)).is_dir():
+                common = os.fsdecode(git(repo, "rev-parse", "--git-common-dir").rstrip(b"\n"))
+                paths.append((repo / common).resolve())
         if not setup.suite:
-            paths += task_folders(setup.project)
+            with suppress(PermissionError):
+                paths += task_folders(setup.project)
             for id, pinned in setup.tasks.items():
-                paths += [Path(pinned.path).parent, *linked_parts(Path(pinned.path))]
-                if (source := setup.spec(id).source) and (Path(pinned.path) / source.git).is_dir():
-                    paths.append((Path(pinned.path) / source.git).resolve())
+                paths.append(Path(pinned.path).parent)
+                with suppress(PermissionError):
+                    paths += linked_parts(Path(pinned.path))
+                    if (source := setup.spec(id).source) and (Path(pinned.path) / source.git).is_dir():
+                        paths.append((Path(pinned.path) / source.git).resolve())
         return list(dict.fromkeys(paths))
