@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from statistics import median_high
+from typing import NamedTuple
 
 from commands import ingest
 from commands.declare.draft import Draft
@@ -19,9 +20,17 @@ from projections.plan.model import Past, mean_per_run
 from projections.plan.obstacles import Layout, obstacles, over_budget, primaries
 from projections.rules.metrics import BY_NAME, SECONDS, SUCCESS
 
-_BASELINE = "baseline"
 _RECENT = 20
 """The runs of one arm on one task that are kept: old ones were of another harness."""
+
+
+class _Arm(NamedTuple):
+    """Runs that are taken to be repeats of each other."""
+
+    name: str
+    baseline: bool
+    since: int
+    """The sequence number at which it began. Zero for ingested runs, whose age is not known."""
 
 
 def foresee(ledger: Ledger, draft: Draft, experiment: Experiment) -> list[str]:
@@ -54,34 +63,44 @@ def tasks_of(runs: Iterable[Run]) -> tuple[Task, ...]:
 
 
 def past_runs(ledger: Ledger, tasks: Container[str]) -> Past:
-    """Reads every run's figures once. Where no run is known to be the baseline's, the largest arm leads."""
+    """Reads every run's figures once. A task's newest baseline leads, or else its largest arm.
+
+    Two experiments' baselines are two arms, since the harness may have changed between them.
+    """
     latest = {run.id: (arm, run) for arm, run in _runs(ledger) if run.task in tasks and not run.skipped}
     sizes = Counter(arm for arm, _ in latest.values())
-    found: dict[str, dict[str, list[Run]]] = {}
+    found: dict[str, dict[_Arm, list[Run]]] = {}
     for arm, run in latest.values():
         found.setdefault(run.task, {}).setdefault(arm, []).append(run)
+
+    def rank(arm: _Arm) -> tuple[bool, int]:
+        return not arm.baseline, -arm.since if arm.baseline else -sizes[arm]
+
     return {
-        task: [arms[arm][-_RECENT:] for arm in sorted(arms, key=lambda arm: (arm != _BASELINE, -sizes[arm]))]
-        for task, arms in sorted(found.items())
+        task: [arms[arm][-_RECENT:] for arm in sorted(arms, key=rank)] for task, arms in sorted(found.items())
     }
 
 
-def _runs(ledger: Ledger) -> Iterator[tuple[str, Run]]:
-    """With a name for the arm. A run that an experiment recorded comes again, under its role there."""
-    yield from (((run.arm or "").lower(), run) for run in ingest.recorded_runs(ledger))
-    baselines = {
-        each.stream: each.event.design.baseline.name for each in ledger.read_type(ExperimentDeclared)
+def _runs(ledger: Ledger) -> Iterator[tuple[_Arm, Run]]:
+    """A run that an experiment recorded comes again, under its role there."""
+    for run in ingest.recorded_runs(ledger):
+        name = (run.arm or "").lower()
+        yield _Arm(f"{name} {run.conditions.get('model', '')}", name == "baseline", 0), run
+    arms = {
+        (each.stream, one.name): _Arm(one.name, one.role == "baseline", each.seq)
+        for each in ledger.read_type(ExperimentDeclared)
+        for one in each.event.design.arms
     }
-
-    def named(stream: str, arm: str) -> str:
-        return _BASELINE if baselines.get(stream) == arm else f"{stream}/{arm}"
-
     for recorded in ledger.read_type(RunsRecorded):
-        yield from ((named(recorded.stream, recorded.event.arm), run) for run in recorded.event.runs)
+        if arm := arms.get((recorded.stream, recorded.event.arm)):
+            yield from ((arm, run) for run in recorded.event.runs)
     for own in ledger.read_type(TrialFinished):
-        yield from ((named(own.stream, own.event.slot.arm), run) for run in own.event.outcome.runs)
+        if arm := arms.get((own.stream, own.event.slot.arm)):
+            yield from ((arm, run) for run in own.event.outcome.runs)
+    commits: dict[str, _Arm] = {}
     for tried in ledger.read_type(TaskTried, stream=TRIES):
-        yield from ((_BASELINE, run) for run in tried.event.outcome.runs)
+        arm = commits.setdefault(tried.event.commit, _Arm("", True, tried.seq))
+        yield from ((arm, run) for run in tried.event.outcome.runs)
 
 
 def _unmeasured(draft: Draft) -> dict[str, str]:

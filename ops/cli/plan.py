@@ -89,7 +89,7 @@ def _print_plan(plan: "Plan") -> None:
 def _print_prospect(plan: "Plan", prospect: "Prospect") -> None:
     from projections.plan.threshold import TARGET
     from projections.plan.wording import gain
-    from projections.rules.words import listed
+    from projections.rules.words import listed, points
 
     chances, smallest = prospect.chances, prospect.smallest_effect
     terminal.say(f"\n{listed(prospect.arms)}, on {prospect.metric}", bold=True)
@@ -99,7 +99,7 @@ def _print_prospect(plan: "Plan", prospect: "Prospect") -> None:
     _row("detects", f"{shown}{',' if smallest else ''} {TARGET:.0%} of the time")
     verdicts = ", ".join(f"{name} {share:.0%}" for name, share in chances.verdicts.items() if share)
     _row("verdict", f"at {gain(prospect, prospect.effect.value)}: {verdicts}")
-    _row("", f"from {chances.simulations} simulations, to within {chances.margin_of_error * 100:.0f} points")
+    _row("", f"from {chances.simulations} simulations, to within {points(chances.margin_of_error)}")
     if chances.success_in_doubt >= 0.05:
         _row(
             "", f"{chances.success_in_doubt:.0%} show the gain, but not that success held (`success_margin`)"
@@ -118,7 +118,7 @@ def _print_prospect(plan: "Plan", prospect: "Prospect") -> None:
     ):
         label = f"for {TARGET:.0%}" if unit != "trials" else "or"
         more = needed and f"about {needed} {unit}, which is {needed - now} more"
-        _row(label, more or f"more {unit} alone will not do: not even {searched}")
+        _row(label, more or f"more {unit} alone do not reach it, up to {searched}")
 
 
 def _outlay(outlay: "Outlay", show: Callable[[float], str]) -> str:

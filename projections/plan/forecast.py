@@ -36,6 +36,8 @@ def forecast(
     prospects = [_prospect(layout, *each, stated, power.WORK // len(models)) for each in models.items()]
     assumptions = [line for each in prospects for line in _assumed(each, models[_primary(each)], bool(past))]
     warnings, cost, seconds = obstacles(layout), None, None
+    if any(not each.effect.value for each in prospects):
+        warnings.append("the baseline's success leaves no room for a gain; choose other tasks, or a cost")
     if bounds:
         trials = max((each.chances.mean_trials for each in prospects), default=layout.trials)
         cost = _cost(layout, past, stated, bounds, budget or Budget(), trials)

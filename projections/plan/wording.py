@@ -10,8 +10,8 @@ from projections.rules.metrics import BY_NAME
 
 def summary(id: str, prospects: Sequence[Prospect], cost: Outlay | None, seconds: Outlay | None) -> str:
     """One sentence, on the first primary metric."""
-    if not prospects:
-        return f"{id} cannot reach a verdict as it stands."
+    if not prospects or not prospects[0].effect.value:
+        return f"{id} cannot reach a promotable verdict as it stands."
     first, outlay = prospects[0], []
     if cost and cost.expected is not None:
         outlay.append(f"cost about {money(cost.expected)}")
@@ -50,5 +50,5 @@ def money(dollars: float) -> str:
 
 
 def time(seconds: float) -> str:
-    unit = 60 if seconds >= 600 else 1
-    return format_duration(max(round(seconds / unit), 1) * unit * 1000)
+    millis = 60_000 if seconds >= 600 else 1000 if seconds >= 10 else 100
+    return format_duration(max(round(seconds * 1000 / millis), 1) * millis)

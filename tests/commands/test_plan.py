@@ -1,7 +1,7 @@
 import pytest
 
 from projections.plan import power
-from tests.harness import PROJECT, make_project
+from tests.harness import CONFIG, PROJECT, make_project
 
 SUITE = PROJECT.replace("  config:", "  suites: {own: {command: 'sh {arm}/suite.sh {report}'}}\n  config:")
 
@@ -68,6 +68,7 @@ def test_a_few_held_out_results_are_not_given_away(cli, tmp_path):
 def test_it_learns_from_experiments_and_tries(cli, tmp_path):
     project = make_project(tmp_path / "p")
     assert "warning: exp:" not in cli("run", project.experiment()).err
+    project.write("config.yaml", CONFIG.replace("100", "900"))  # a later baseline is no repeat of the first
     cli("try", project.root / "tasks" / "task-1")
     plan = cli("plan", project.experiment("next", extra="rules: sequential\ntrials: 9"), "--json").json
     [prospect] = plan["prospects"]
@@ -99,7 +100,7 @@ def test_recorded_reports_cost_nothing_and_may_lack_the_metric(cli, tmp_path):
     plan = cli("plan", "old.yaml", "--json").json
     assert (plan["deciding_tasks"], plan["trials"], plan["past_runs"], plan["cost"]) == (6, 3, 18, None)
     (tmp_path / "old.yaml").write_text(text.replace("tokens_per_run", "tool_calls_per_run"))
-    assert cli("plan", "old.yaml").out.startswith("old cannot reach a verdict")
+    assert cli("plan", "old.yaml").out.startswith("old cannot reach a promotable verdict")
     assert "the reports of a, b lack it" in cli("declare", "old.yaml").err
 
 
