@@ -45,9 +45,13 @@ def _as_read(schema: dict[str, object]) -> dict[str, object]:
     loose: dict[str, object] = {key: _loosen(value) for key, value in schema.items() if key != "default"}
     if loose.get("type") == "array" and "items" in loose:
         return {"anyOf": [loose, loose["items"]]}
-    if loose.get("type") == "string" and "pattern" not in loose:
+    if "pattern" in loose:  # money and durations are numbers only once they are read
+        return loose | {"type": "string"}
+    if loose.get("type") == "string":
         return {key: value for key, value in loose.items() if key != "format"} | {
-            "type": ["number"] if loose.get("format") == "decimal" else ["string", "number", "boolean"]
+            "type": ["number", "string"]
+            if loose.get("format") == "decimal"
+            else ["string", "number", "boolean"]
         }
     return loose
 

@@ -264,6 +264,8 @@ class SizedTests(ABC):
             why = f"the difference is under {words.digits(self.constants['least_millis'] / 1000)} s a run"
         elif estimate.gain > tolerance and estimate.p_gain <= self.constants["alpha"]:
             outcome, why = "improved", f"beyond chance and {within}"
+        elif metric.per_run and before and after and after / before - 1 <= tolerance < -estimate.gain:
+            why = "but more passes make up for it"
         elif -estimate.gain > tolerance and self.is_harm(estimate, primary, whole):
             outcome, why = "regressed", f"beyond chance and {within}"
         elif suspect := self._is_suspect(check, estimate):

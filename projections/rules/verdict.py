@@ -218,9 +218,13 @@ def _is_unexcused_cost(case: Case, result: GateResult) -> bool:
     allowed = case.design.rules.allow_cost.get(result.metric)
     if allowed is None:
         return True
-    if result.paired and result.paired.effect is not None:
-        return words.exactly(result.paired.effect) > Fraction(allowed)
-    return words.exactly(result.candidate or 0) > Fraction(allowed) * words.exactly(result.baseline or 0)
+    pooled = words.exactly(result.candidate or 0) > Fraction(allowed) * words.exactly(result.baseline or 0)
+    if result.paired is None or result.paired.effect is None:
+        return pooled
+    # A cost per success may have been tested per run, and the allowance is for the metric that it names.
+    return words.exactly(result.paired.effect) > Fraction(allowed) and (
+        pooled or not BY_NAME[result.metric].per_run
+    )
 
 
 def _excused(case: Case) -> Iterator[str]:

@@ -11,4 +11,4 @@ optimizer:
       files:
         checking.md: Run the checks again after every edit, and go on until they pass.
 # Checking again takes more calls. This is the price that we would pay, said before anything runs.
-allow_cost: {cost_per_run: 3.5, tokens_per_success: 3.5, model_calls_per_run: 2}
+allow_cost: {cost_per_run: 3.5, tokens_per_success: 2, model_calls_per_run: 2}

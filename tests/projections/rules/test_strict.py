@@ -158,3 +158,15 @@ def test_a_simpler_arm_that_is_cheap_because_it_fails_need_not_be_beaten(rules, 
         candidate=runs(12, 6, tokens=0.5),
     )
     assert [arm.verdict for arm in decide(given).arms] == ["baseline", "reject", verdict]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "allowed", "verdict"),
+    [(2, {}, "accept"), (3, {}, "reject"), (3, {"tokens_per_success": 2}, "accept")],
+)
+def test_a_cost_per_success_is_not_charged_for_the_passes_that_it_bought(tokens, allowed, verdict):
+    before, primary = runs(12, success=lambda task, trial: task % 2 == 0), Primary("success_rate", "higher")
+    assert (
+        judged("strict", before, runs(12, tokens=tokens), primary=primary, allow_cost=allowed).verdict
+        == verdict
+    )
