@@ -45,7 +45,7 @@ def _as_read(schema: dict[str, object]) -> dict[str, object]:
     loose: dict[str, object] = {key: _loosen(value) for key, value in schema.items() if key != "default"}
     if loose.get("type") == "array" and "items" in loose:
         return {"anyOf": [loose, loose["items"]]}
-    if "pattern" in loose:  # money and durations are numbers only once they are read
+    if isinstance(loose.get("pattern"), str):  # money and durations are numbers only once they are read
         return loose | {"type": "string"}
     if loose.get("type") == "string":
         return {key: value for key, value in loose.items() if key != "format"} | {
