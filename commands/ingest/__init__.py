@@ -115,7 +115,8 @@ def ingest(
     formats: dict[str, int] = {}
     for reader, _ in {(each.part.reader, each.file.path): None for each in gathered.found}:
         formats[reader] = formats.get(reader, 0) + 1
-    summary = Summary(totals, change.added, change.revised, formats, gathered.passed_over)
+    passed_over = sorted(gathered.passed_over, key=lambda each: each.path)
+    summary = Summary(totals, change.added, change.revised, formats, passed_over)
     return Ingested(summary, change.runs, gathered.reports)
 
 
