@@ -45,7 +45,7 @@ class Result:
 
 
 def measure(url: str, lab: Lab, *, clients: int, seconds: float) -> Result:
-    """Each client ingests one new run after another, as fast as it is answered."""
+    """Each client ingests one new run after another, each a batch of its own, as fast as it is answered."""
     batch = uuid.uuid4().hex[:8]
     tokens = {f"client-{batch}-{number}": new_token() for number in range(clients)}
     for name, token in tokens.items():
@@ -102,7 +102,7 @@ def _append(url: str, name: str, token: str, until: float) -> Iterator[tuple[str
     with closing(Server(url, token, say)) as server:
         while (started := time.monotonic()) < until:
             task = uuid.uuid4().hex
-            file = ReportFile(f"{task}/runs.csv", Upload(f"task,success\n{task},true\n".encode()))
+            file = ReportFile(f"job-{task}/runs.csv", Upload(f"task,success\n{task},true\n".encode()))
             try:
                 server.post(Summary, "/reports", Ingest((Reports(file.name, (file,)),)))
             except LabError as error:

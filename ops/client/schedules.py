@@ -16,6 +16,7 @@ from ops.client.server import Server, segment
 from ops.wire.messages import AddSchedule, Nightly, Progress
 from projections.replay import Replayed
 
+_LONG_WAIT = 15
 _PATIENCE = 120
 """Seconds for which a run is followed through a server that does not answer."""
 
@@ -26,6 +27,7 @@ def run_experiment(
     """Raises what the run raised on the server. Stopped ends only the following."""
     path = f"{path_of(id)}/run"
     asked, pause, heard = server.post(RequestStatus, path), 0.1, time.monotonic()
+    queued: float | None = heard
     while asked.state in ("waiting", "running"):
         if stop.wait(pause):
             raise Stopped("interrupted")
@@ -39,6 +41,9 @@ def run_experiment(
         asked, heard = now.request, time.monotonic()
         # A long run is asked after less often, and a large one never takes much of the server's time.
         pause = max(min(pause * 1.2, 2), min((heard - started) * 5, 10))
+        if queued and asked.state == "waiting" and heard - queued > _LONG_WAIT:
+            queued = None
+            server.warn(f"{id} is still queued, behind the server's other work")
         if now.round:
             progress(now.round.runs, now.round.planned)
     if asked.state == "failed":

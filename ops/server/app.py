@@ -1,7 +1,5 @@
 """The application: the API, the pages and the operator's routes, behind the gate."""
 
-import importlib
-import importlib.util
 from collections.abc import Callable
 from importlib.metadata import version
 
@@ -14,6 +12,7 @@ from litestar.types import ASGIApp
 
 from commands.access import Keyring
 from commands.lab import Lab
+from ops import web
 from ops.server import api, problems
 from ops.server.calls import Call, Service
 from ops.server.gate import Gate
@@ -33,9 +32,8 @@ def create_app(
 ) -> ASGIApp:
     """`open_reads` lets a caller on loopback read without a token. `scheduling` is asked by /healthz."""
     watcher, service = Watcher(lab.ledger, scheduling), Service(lab, largest_upload)
-    pages = importlib.import_module("ops.web").routes(lab) if importlib.util.find_spec("ops.web") else []
     app = Litestar(
-        [api.routes(largest_upload), watcher.routes(), *pages],
+        [api.routes(largest_upload), watcher.routes(), *web.routes(lab)],
         state=State({"service": service}),
         request_class=Call,
         on_shutdown=[service.close],

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 from litestar import Response, Router, get
@@ -12,6 +12,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessColl
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from commands.queue import follow_requests
+from commands.schedule import follow_schedules
 from ledger.errors import LabError
 from ledger.events.experiments import Decided
 from ledger.events.runs import TrialFinished
@@ -31,6 +33,7 @@ class Health(msgspec.Struct, frozen=True):
 class Watcher(Collector):
     def __init__(self, ledger: Ledger, scheduling: Callable[[], bool]) -> None:
         self._ledger, self._scheduling = ledger, scheduling
+        self._asked, self._schedules = follow_requests(ledger), follow_schedules(ledger)
         self._registry = CollectorRegistry()
         self._requests = Counter(
             "lab_http_requests", "Requests answered.", ["method", "route", "status"], registry=self._registry
@@ -42,17 +45,32 @@ class Watcher(Collector):
         self._registry.register(self)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        """A few look-ups by index. What cannot be read is left out, not given as zero."""
+        """It reads only what is new. What cannot be read is left out, not given as zero."""
         health = self.health()
         yield GaugeMetricFamily("lab_ledger_up", "Whether the database answers.", health.ledger)
         yield GaugeMetricFamily("lab_scheduler_up", "Whether the scheduler is at work.", health.scheduler)
         if not health.ledger:
             return
         yield GaugeMetricFamily("lab_ledger_events", "Events in the ledger.", self._ledger.head())
+        yield from self._work()
         for name, kind in (("decision", Decided), ("run", TrialFinished)):
             for row in self._ledger.latest(1, kind):
                 when = datetime.fromisoformat(row.time).timestamp()
                 yield GaugeMetricFamily(f"lab_last_{name}_timestamp_seconds", f"The latest {name}.", when)
+
+    def _work(self) -> Iterator[GaugeMetricFamily]:
+        with self._asked.lock:
+            states = [each.state for each in self._asked.refresh().by_experiment.values()]
+        with self._schedules.lock:
+            slots = [each.next_slot() for each in self._schedules.refresh().active.values()]
+        late = datetime.now(UTC) - timedelta(minutes=1)
+        requests = GaugeMetricFamily("lab_run_requests", "Runs that clients asked for.", labels=["state"])
+        for state in ("waiting", "running", "failed"):
+            requests.add_metric([state], states.count(state))
+        schedules = GaugeMetricFamily("lab_schedules", "Recurring work.", labels=["state"])
+        schedules.add_metric(["active"], len(slots))
+        schedules.add_metric(["overdue"], sum(slot is not None and slot < late for slot in slots))
+        yield from (requests, schedules)
 
     def health(self) -> Health:
         try:

@@ -112,6 +112,8 @@ def test_the_document_has_real_schemas_and_names_no_other_site(served):
     assert "verdict" in schemas["ArmDecision"]["properties"]
     assert "Idempotency-Key" in json.dumps(document["paths"]["/api/v1/reports"])
     assert "://" not in text
+    for path in ("/api/v1", "/api/v1/swagger", "/api/v1/redoc", "/schema"):
+        assert "https://" not in served.call(None, "GET", path).text
 
 
 def test_tokens_are_kept_hashed_and_names_are_not_shared(cli, ledger):

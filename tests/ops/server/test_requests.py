@@ -102,6 +102,7 @@ def test_clients_that_append_at_once_lose_nothing(location, tmp_path, monkeypatc
 
 
 def test_the_server_logs_json_and_ends_cleanly_on_sigterm(cli):
+    cli("schedule", "add", "--verify", "--every", "6h")
     with subprocess.Popen([LAB, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True) as process:
         try:
             url = next(line for line in map(json.loads, process.stderr) if line["event"] == "serving")["url"]
@@ -112,6 +113,7 @@ def test_the_server_logs_json_and_ends_cleanly_on_sigterm(cli):
                 families = {
                     each.name: each for each in text_string_to_metric_families(http.get("/metrics").text)
                 }
+            assert [each.value for each in families["lab_schedules"].samples] == [1, 0]
             assert families["lab_scheduler_up"].samples[0].value == 1
             assert {each.labels["status"] for each in families["lab_http_requests"].samples} == {"200", "401"}
         finally:
