@@ -13,6 +13,7 @@ import msgspec
 from ledger.values.design import Better
 from projections.decision import ArmDecision, Decision, Interval, Paired
 from projections.evidence import Evidence
+from projections.headline import ranked
 from projections.rules.case import ArmRuns, arrange
 from projections.rules.flips import Flips
 from projections.rules.metrics import BY_NAME, SUCCESS, mean
@@ -31,6 +32,7 @@ class Effect(msgspec.Struct, frozen=True):
     paired: Paired
     recorded: bool
     """Its interval is the decision's own."""
+    language: bool = False
 
     @property
     def metric(self) -> str:
@@ -42,11 +44,15 @@ def effects(evidence: Evidence, decision: Decision) -> list[Effect]:
     runs = arrange(evidence.design, evidence.runs)
     baseline = runs[evidence.design.baseline.name]
     found = []
-    for arm in decision.arms[1:]:
+    for arm in ranked(decision):
         for within, paired, pair in _comparisons(arm, baseline, runs):
             if paired:
                 better = arm.primary.better if paired.metric == arm.primary.metric else SUCCESS.better
                 found.append(_effect(decision, arm.arm, within, better, paired, pair))
+        languages = Pair.of(baseline.deciding, runs[arm.arm].deciding).languages
+        for name, paired in arm.languages.items() if len(arm.languages) > 1 else ():
+            effect = _effect(decision, arm.arm, name, arm.primary.better, paired, languages[name])
+            found.append(msgspec.structs.replace(effect, language=True))
     return found
 
 
@@ -94,8 +100,6 @@ def _comparisons(
     own = runs[arm.arm]
     pair = Pair.of(baseline.deciding, own.deciding)
     yield None, arm.paired, pair
-    if len(arm.languages) > 1:
-        yield from ((name, paired, pair.languages[name]) for name, paired in arm.languages.items())
     yield "development tasks", arm.dev_paired, Pair.of(baseline.dev, own.dev)
     for name, paired in arm.vs_simpler.items():
         yield f"against {name}", paired, Pair.of(runs[name].deciding, own.deciding)

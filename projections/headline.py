@@ -28,11 +28,22 @@ def headline(arm: ArmDecision) -> str:
         case "reject" if change and outcome == "regressed":
             return f"is rejected: {change}."
         case "reject":
-            return "is rejected."
+            return f"is rejected: {harm}." if (harm := _harm(arm)) else "is rejected."
     state = f"is still open after {words.count(arm.trials or 0, 'trial')}" if arm.open else "is inconclusive"
     if change and outcome == "improved":
         return f"{state}, although {change}."
-    return f"{state}: no gain in {BY_NAME[arm.primary.metric].label} is shown{' yet' if arm.open else ''}."
+    return f"{state}." if arm.open else f"{state} on {BY_NAME[arm.primary.metric].label}."
+
+
+def _harm(arm: ArmDecision) -> str | None:
+    if arm.gate and not arm.gate.comparable:
+        return "its runs cannot be compared with the baseline's"
+    failed = (
+        each
+        for each in (arm.gate.results if arm.gate else ())
+        if each.blocking and each.outcome == "regressed"
+    )
+    return next((f"it does worse on {BY_NAME[each.metric].label}" for each in failed), None)
 
 
 def _change(arm: ArmDecision) -> str | None:

@@ -5,7 +5,14 @@ from datetime import UTC, datetime
 import msgspec
 
 from ledger.events import Recorded
-from ledger.events.experiments import Decided, ExperimentVoided, Prior, RoundHalted
+from ledger.events.experiments import (
+    Decided,
+    ExperimentVoided,
+    Prior,
+    RoundHalted,
+    RoundResumed,
+    RoundStarted,
+)
 from ledger.events.runs import BuildFailed, RunStarted
 from ledger.values.bounds import Budget
 from ledger.values.design import Design
@@ -28,7 +35,7 @@ class Judged(msgspec.Struct, frozen=True):
     recorded: Recorded[Decided]
     replayed_at: str
     decision: Decision
-    panels: list[plots.Panel]
+    forest: plots.Forest
     asides: list[str]
     grid: Grid
 
@@ -61,8 +68,8 @@ class ExperimentPage(msgspec.Struct, frozen=True):
     grid: Grid | None
     histories: list[plots.History]
     gauges: list[Gauge]
-    proposals: dict[str, str]
-    """Each proposed arm's status."""
+    proposals: dict[str, tuple[str, int]]
+    """By arm, the status and the round that proposed it."""
 
 
 # A decision's hash covers all that came before it, so these hold for any ledger.
@@ -97,7 +104,9 @@ def experiment_page(shelf: Shelf, reference: str) -> ExperimentPage:
             grid=grid,
             histories=plots.histories(nights),
             gauges=_gauges(experiment, standing, shown),
-            proposals={arm: each.status for arm, each in standings(experiment).items()},
+            proposals={
+                arm: (each.status, each.proposed.event.round) for arm, each in standings(experiment).items()
+            },
         )
 
 
@@ -109,7 +118,7 @@ def judge(experiment: Experiment, recorded: Recorded[Decided]) -> Judged:
             recorded,
             datetime.now(UTC).isoformat(),
             decision,
-            plots.panels(effects(evidence, decision)),
+            plots.forest(effects(evidence, decision)),
             asides(evidence, decision),
             task_grid(evidence.design, evidence.runs),
         )
@@ -128,9 +137,10 @@ def _night(experiment: Experiment, recorded: Recorded[Decided]) -> list[Effect]:
 
 
 def _progress(experiment: Experiment, round: Round, standing: RoundStatus) -> Progress:
-    last = experiment.events[-1]
-    failed = last.event if isinstance(last.event, BuildFailed) else None
-    return Progress(standing, list(round.running.values()), round.halted, failed, last.time)
+    turns = (BuildFailed, RoundStarted, RoundResumed, RunStarted)
+    last = next(each.event for each in reversed(experiment.events) if isinstance(each.event, turns))
+    failed = last if isinstance(last, BuildFailed) else None
+    return Progress(standing, list(round.running.values()), round.halted, failed, experiment.events[-1].time)
 
 
 def _gauges(experiment: Experiment, standing: Status, round: Round | None) -> list[Gauge]:

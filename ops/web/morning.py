@@ -8,8 +8,9 @@ from typing import Literal
 import msgspec
 
 from commands.follow import read_text
+from ledger.chain import read_row
 from ledger.events import Event, Recorded
-from ledger.events.experiments import PREFIX, Decided, ExperimentVoided, RoundHalted, RoundStarted
+from ledger.events.experiments import PREFIX, Decided, ExperimentVoided, RoundHalted, RoundStarted, Verdict
 from ledger.events.proposals import Proposed
 from ledger.events.requests import RequestEnded
 from ledger.events.runs import BuildFailed, RunAbandoned
@@ -21,7 +22,7 @@ from ops.web.proposals import ProposalLine, proposal_lines
 from ops.web.upcoming import Upcoming, schedule_changes, upcoming, waiting
 from projections.decision import Decision, parse
 
-_MOST_DECISIONS, _MOST_PROPOSALS, _MOST_ROUNDS, _MOST_TROUBLES = 30, 50, 30, 2000
+_MOST_DECISIONS, _MOST_PROPOSALS, _MOST_ROUNDS, _MOST_TROUBLES = 200, 50, 30, 2000
 _TROUBLES = (RoundHalted, BuildFailed, ExperimentVoided, RunAbandoned, SlotSkipped, FiringEnded, RequestEnded)
 _STAGES = {
     "patch": "its patch did not apply",
@@ -47,6 +48,17 @@ class Trouble(msgspec.Struct, frozen=True):
     """The experiment was decided afterwards."""
 
 
+class Latest(msgspec.Struct, frozen=True):
+    """An experiment's last decision."""
+
+    time: str
+    decision: Decision
+    earlier: int
+    """How many more it had in these days."""
+    changed: dict[str, Verdict]
+    """What the decision before it said of the arms on which the two differ."""
+
+
 class Unfinished(msgspec.Struct, frozen=True):
     experiment: str
     round: int
@@ -58,10 +70,10 @@ class Morning(msgspec.Struct, frozen=True):
     events: int
     days: int
     start: datetime
-    decided: list[tuple[str, Decision]]
-    """With the time of each, the newest first."""
+    decided: list[Latest]
+    """The newest first."""
     more_decided: bool
-    earlier: tuple[str, Decision] | None
+    earlier: list[Latest]
     """The last decision, when these days had none."""
     troubles: list[Trouble]
     proposals: list[ProposalLine]
@@ -84,9 +96,9 @@ def morning(ledger: Ledger, now: datetime, days: int) -> Morning:
         events=ledger.head(),
         days=days,
         start=start,
-        decided=[(each.time, parse(each.event.document)) for each in decided[:_MOST_DECISIONS]],
+        decided=_latest(ledger, decided),
         more_decided=len(decided) > _MOST_DECISIONS,
-        earlier=next(((each.time, parse(each.event.document)) for each in earlier), None),
+        earlier=_latest(ledger, earlier),
         troubles=_troubles(ledger, start, schedules),
         proposals=[each for each in lines if each.status in ("pending-review", "approved")],
         more_proposals=len(proposed) > _MOST_PROPOSALS,
@@ -94,6 +106,28 @@ def morning(ledger: Ledger, now: datetime, days: int) -> Morning:
         queued=waiting(ledger),
         upcoming=upcoming(ledger, changes, now),
     )
+
+
+def _latest(ledger: Ledger, decided: list[Recorded[Decided]]) -> list[Latest]:
+    streams: dict[str, list[Recorded[Decided]]] = {}
+    for each in decided:
+        streams.setdefault(each.stream, []).append(each)
+    return [
+        Latest(last.time, parse(last.event.document), len(earlier), _changed(ledger, last))
+        for last, *earlier in streams.values()
+    ]
+
+
+def _changed(ledger: Ledger, last: Recorded[Decided]) -> dict[str, Verdict]:
+    """It walks back over one round's events."""
+    rows = ledger.latest(1, Decided, stream=last.stream, before=last.version) if last.event.round > 1 else []
+    before = (event for row in rows if isinstance(event := read_row(row).event, Decided))
+    return {
+        each.arm: each.verdict
+        for event in before
+        for each in event.verdicts
+        if each not in last.event.verdicts
+    }
 
 
 def _unfinished(ledger: Ledger) -> Iterator[Unfinished]:
@@ -145,7 +179,7 @@ def _kind(event: Event) -> Kind | None:
 def _subject(recorded: Recorded[Event], schedules: dict[str, ScheduleAdded]) -> tuple[str, bool]:
     match event := recorded.event:
         case FiringEnded() | SlotSkipped():
-            experiment = schedules[event.schedule].experiment
+            experiment = added.experiment if (added := schedules.get(event.schedule)) else None
             return experiment or event.schedule, experiment is not None
         case RequestEnded():
             return event.experiment, True

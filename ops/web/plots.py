@@ -111,13 +111,29 @@ class History(msgspec.Struct, frozen=True):
     """SVG paths in a box of 100 by 100, broken where a round has no figure."""
 
 
-def panels(effects: Sequence[Effect]) -> list[Panel]:
+def _panels(effects: Sequence[Effect]) -> list[Panel]:
     """Metrics come in the order of their first comparison."""
     grouped: dict[tuple[str, Better], list[Effect]] = {}
     for effect in effects:
         grouped.setdefault((effect.metric, effect.better), []).append(effect)
     axes = {key: Axis(each) for key, each in grouped.items()}
     return [Panel(*key, axis, list(map(axis.mark, grouped[key]))) for key, axis in axes.items()]
+
+
+class Forest(msgspec.Struct, frozen=True):
+    overall: list[Panel]
+    by_language: list[Panel]
+    effects: Sequence[Effect]
+
+
+def forest(effects: Sequence[Effect]) -> Forest:
+    """Languages have axes of their own, since a task or two can lie far out."""
+    split = {each.arm for each in effects if each.language}
+    metrics = {each.paired.metric for each in effects if each.language}
+    parts = [
+        e for e in effects if e.language or (not e.within and e.arm in split and e.paired.metric in metrics)
+    ]
+    return Forest(_panels([each for each in effects if not each.language]), _panels(parts), effects)
 
 
 def histories(rounds: Mapping[int, Sequence[Effect]]) -> list[History]:

@@ -18,7 +18,7 @@ from ledger.values.design import Arm
 from ledger.values.harness import ApprovalPolicy, Harness
 from ops.web.experiment import judge
 from ops.web.listing import declaration
-from ops.web.plots import Panel, panels
+from ops.web.plots import Forest, forest
 from ops.web.shelf import Shelf
 from projections.approvals import check_lawful
 from projections.diffs import FileDiff, compare, read_patch
@@ -45,7 +45,7 @@ class ProposalPage(msgspec.Struct, frozen=True):
     trace: Trace
     policy: ApprovalPolicy
     cautions: list[str]
-    panels: list[Panel]
+    forest: Forest
     diff: list[FileDiff] | None
     """None when what it needs was redacted, or never pinned."""
 
@@ -82,12 +82,12 @@ def proposal_page(shelf: Shelf, id: str, arm: str) -> ProposalPage:
         judged = judge(experiment, experiment.decision(standing.proposed.event.round))
         check_replays(standing)
         check_lawful(experiment)
-        own = [mark.effect for panel in judged.panels for mark in panel.marks if mark.effect.arm == arm]
+        own = [effect for effect in judged.forest.effects if effect.arm == arm]
         return ProposalPage(
             trace(standing),
             experiment.declared.approval,
             cautions(standing),
-            panels(own),
+            forest(own),
             _diff(shelf.ledger, experiment.design.arm(arm), experiment.declared.harness),
         )
 

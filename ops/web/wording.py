@@ -24,10 +24,10 @@ def count(amount: int, noun: str) -> str:
 
 
 def money(micros: int | None) -> str:
-    """To the cent, or to three figures where that says more. Something spent never shows as nothing."""
+    """To the cent, or below ten cents to three figures. Something spent never shows as nothing."""
     if micros is None:
         return UNKNOWN
-    return format_money(round(micros, -min(max(len(str(micros)) - 3, 0), 4)))
+    return format_money(round(micros, -4 if micros >= 100_000 else min(3 - len(str(micros)), 0)))
 
 
 def duration(millis: float | None) -> str:
