@@ -22,7 +22,7 @@ from ops.scheduler.timer import Timer
 _POLL = 0.5
 """Seconds between looks at the ledger, for what other processes have appended."""
 _REST = 0.05
-_SILENT = 120
+_SILENT = 15
 """Seconds without a good look after which it is unhealthy, though nothing has failed."""
 
 Work = Callable[[threading.Event], None]

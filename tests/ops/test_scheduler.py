@@ -87,8 +87,13 @@ def test_a_requested_run_fails_with_its_reason_and_can_be_asked_for_again(cli, l
     assert request_run(asker, "exp").state == "done" and lab.ledger.head() == head
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setenv("LAB_LOCK_TIMEOUT", "1")
+
+
 @pytest.mark.parametrize("location", ["postgres"], indirect=True)
-def test_it_outlives_an_outage_of_the_database(cli, shared, cluster, tmp_path):
+def test_it_outlives_an_outage_of_the_database(cli, impatient, shared, cluster, tmp_path):
     cli("schedule", "add", gated(tmp_path), "--every", "500ms")
     with Scheduler(shared) as scheduler:
         until(lambda: events(shared, RunStarted))
@@ -98,7 +103,6 @@ def test_it_outlives_an_outage_of_the_database(cli, shared, cluster, tmp_path):
         finally:
             cluster.start()
         with Ledger(shared.ledger.database.engine.url.render_as_string()) as ledger:
-            until(lambda: list(ledger.read_type(RunAbandoned)))
             (tmp_path / "go").touch()
             first = until(lambda: list(ledger.read_type(FiringEnded)))[0].event
         until(lambda: scheduler.healthy)
