@@ -25,11 +25,10 @@ def declare_command(session: Session, file: Path) -> None:
 
     This pins its file, the project file, the configuration, the tasks and the rules.
     """
-    from commands.declare import declare
     from commands.inputs.experiment import load_experiment_file
+    from ops.cli.outcome import declare_file
 
-    loaded, project = load_experiment_file(file), session.project(file.parent)
-    session.emit(declare(session.lab(), loaded, project), _print_declaration)
+    session.emit(declare_file(session, load_experiment_file(file)), _print_declaration)
 
 
 @command("run", example="lab run experiments/shorter-output.yaml --jobs 4")
@@ -43,22 +42,24 @@ def run_command(
     session: Session, experiment: str, jobs: int, where: Literal["local", "workers"] | None
 ) -> int:
     """Declare, build, run, decide and propose. After an interruption, it goes on where it stopped."""
-    from commands.declare import declare
     from commands.inputs.experiment import load_experiment_file
     from commands.run.job_queue import require_postgres
     from commands.run.meter import Stopped
     from commands.run.rounds import run_experiment
-    from ops.cli.outcome import emit_decision, names_file
+    from ops.cli.outcome import declare_file, emit_decision, names_file
 
     id = experiment
+    if where and session.remote:
+        raise BadInput(f"--{where} needs the database itself: a server chooses where its runs are made")
     if where == "workers":
         require_postgres(session.lab().ledger)
     if names_file(experiment):
         file = load_experiment_file(Path(experiment))
         if file.value.retrospective:
             raise BadInput(f"{experiment}: its arms are recorded reports; use `lab evaluate {experiment}`")
-        project = session.project(file.path.parent)
-        id = declare(session.lab(), file, project).experiment
+        id = declare_file(session, file).experiment
+    if session.remote:
+        return _follow(session, id, jobs)
     try:
         with stop_on_signals() as stop, terminal.progress(id) as advance:
             replayed = run_experiment(
@@ -66,6 +67,22 @@ def run_command(
             )
     except Stopped:
         return session.fail(f"interrupted. Finished runs are kept, and `lab run {id}` goes on.", _INTERRUPTED)
+    emit_decision(session, replayed, proposed=True)
+    return 0
+
+
+def _follow(session: Session, id: str, jobs: int) -> int:
+    from commands.run.meter import Stopped
+    from ops.cli.outcome import emit_decision
+    from ops.client import schedules as remote
+
+    if jobs != 1:
+        terminal.warn("--jobs is not used: the server's own --jobs says how many runs it makes at once")
+    try:
+        with stop_on_signals() as stop, terminal.progress(id) as advance:
+            replayed = remote.run_experiment(session.server(), id, progress=advance, stop=stop)
+    except Stopped:
+        return session.fail(f"interrupted. The server goes on, and `lab run {id}` follows it.", _INTERRUPTED)
     emit_decision(session, replayed, proposed=True)
     return 0
 
