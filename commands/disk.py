@@ -1,34 +1,87 @@
 """Writing and removing files so that a kill leaves the old state or the new."""
 
+import fcntl
 import os
+import re
 import shutil
 import stat
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+_SCRATCH = re.compile(r"\.lab-tmp-[0-9a-f]{10}")
 
 
 def replace_file(path: Path, data: bytes, *, mode: int | None = None, durable: bool = True) -> None:
     """Put `data` at `path` atomically, keeping the old file's permissions unless `mode` is given."""
     if mode is None:
         mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o644
-    handle, scratch = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with os.fdopen(handle, "wb") as file:
+    with scratch_folder(path.parent) as scratch:
+        with (scratch / "new").open("wb") as file:
             file.write(data)
-            os.fchmod(handle, mode)
+            os.fchmod(file.fileno(), mode)
             if durable:
                 file.flush()
-                os.fsync(handle)
-        Path(scratch).replace(path)
-    except BaseException:
-        Path(scratch).unlink(missing_ok=True)
-        raise
+                os.fsync(file.fileno())
+        (scratch / "new").replace(path)
     if durable:
         folder = os.open(path.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A private folder, by default among the system's temporary files, which is locked while it is used.
+
+    Those that a killed process left in the same place are removed first.
+    """
+    parent = parent or Path(tempfile.gettempdir()).resolve()
+    sweep(parent)
+    while True:
+        path = parent / f".lab-tmp-{os.urandom(5).hex()}"
+        try:
+            path.mkdir(0o700)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(parent)) from None
+        with suppress(FileNotFoundError):  # another process swept it before it was locked
+            handle = _opened(path)
+            with suppress(OSError):  # NFS cannot lock a folder, and so nothing is swept there
+                fcntl.flock(handle, fcntl.LOCK_EX)
+            if path.exists():
+                break
+            os.close(handle)
+    try:
+        yield path
+    finally:
+        with suppress(OSError):
+            remove_tree(path)
+        os.close(handle)
+
+
+def sweep(parent: Path) -> None:
+    """Remove this user's scratch folders in `parent` that no process holds."""
+    with suppress(OSError):
+        for name in filter(_SCRATCH.fullmatch, os.listdir(parent)):  # noqa: PTH208  it may be a large folder
+            with suppress(OSError):
+                _remove_if_free(parent / name)
+
+
+def _remove_if_free(path: Path) -> None:
+    handle = _opened(path)
+    try:
+        if os.fstat(handle).st_uid == os.geteuid():
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            remove_tree(path)
+    finally:
+        os.close(handle)
+
+
+def _opened(path: Path) -> int:
+    return os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
 
 
 def remove_tree(path: Path) -> None:

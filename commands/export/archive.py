@@ -4,11 +4,11 @@ import os
 import re
 import shutil
 import tarfile
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from commands.disk import scratch_folder
 from ledger.errors import Damaged
 from ledger.interchange import BLOBS
 
@@ -45,12 +45,12 @@ def unpacked(path: Path) -> Iterator[Path]:
     if path.is_dir():
         yield path
         return
-    with tempfile.TemporaryDirectory(prefix="lab-export-") as scratch:
+    with scratch_folder() as scratch:
         try:
-            _unpack(path, Path(scratch))
+            _unpack(path, scratch)
         except (tarfile.TarError, ValueError) as error:
             raise Damaged(f"{path} is not a whole tar archive of an export ({error})") from None
-        yield Path(scratch)
+        yield scratch
 
 
 def _unpack(path: Path, folder: Path) -> None:

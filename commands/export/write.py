@@ -1,12 +1,12 @@
 """Writing an export: of one experiment, or of the whole ledger, which is a backup."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 
+from commands.disk import scratch_folder, sweep
 from commands.export.archive import pack_folder
 from commands.export.folder import folder_views
 from commands.journal import load_experiment
@@ -50,13 +50,14 @@ def export(
 
 def place_export(out: Path, write: Callable[[Path], tuple[Manifest, BlobCount]]) -> Exported:
     """`write` makes the export's folder at the path that it is given."""
+    sweep(out)
     if os.path.lexists(out) and (out.suffix == ".tar" or not out.is_dir() or any(out.iterdir())):
         raise Refused(f"{out} exists, and an export overwrites nothing; name a new path or an empty folder")
     target = out.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     # An empty folder is filled, not replaced: it may be a mount point, or someone's working folder.
     beside = target if target.is_dir() else target.parent
-    with tempfile.TemporaryDirectory(dir=beside, prefix=".lab-export-") as scratch:
+    with scratch_folder(beside) as scratch:
         made = Path(scratch, "export")
         manifest, blobs = write(made)
         if out.suffix == ".tar":
@@ -78,7 +79,7 @@ def stream_export(ledger: Ledger, experiment: str | None = None, *, hidden: bool
 
     It is staged in a temporary folder, so that a slow reader holds no snapshot of the database open.
     """
-    with tempfile.TemporaryDirectory(prefix="lab-export-") as scratch:
+    with scratch_folder() as scratch:
         _write(ledger, experiment, Path(scratch, "export"), hidden, None)
         yield from pack_folder(Path(scratch, "export"))
 

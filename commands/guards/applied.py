@@ -2,13 +2,13 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from commands.disk import scratch_folder
 from commands.git import git
 from ledger.errors import BadInput, Refused
 
@@ -105,8 +105,8 @@ class Scratch:
 
 @contextmanager
 def scratch_index(top: Path, commit: str) -> Iterator[Scratch]:
-    with tempfile.TemporaryDirectory(prefix="lab-patch-") as folder:
-        yield Scratch(top, commit, Path(folder))
+    with scratch_folder() as folder:
+        yield Scratch(top, commit, folder)
 
 
 def _lines(data: bytes) -> list[str]:

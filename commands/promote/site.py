@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import glob
 import itertools
 import os
 import shutil
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from commands import trees
-from commands.disk import remove_tree, replace_file
+from commands.disk import remove_tree, replace_file, scratch_folder, sweep
 from commands.inputs.config import LARGEST
 from commands.inputs.project import Project, parse_project
 from commands.inputs.text import read_bytes
@@ -86,9 +87,19 @@ def locked(site: Site) -> Iterator[None]:
     try:
         with contextlib.suppress(OSError):  # NFS cannot lock a folder
             fcntl.flock(folder, fcntl.LOCK_EX)
+            _tidy(site)
         yield
     finally:
         os.close(folder)
+
+
+def _tidy(site: Site) -> None:
+    """What a killed promotion left. Inside a bundle, it would be taken for somebody's edit."""
+    inside = [Path(parent) for parent, _, _ in os.walk(site.path)]
+    for folder in (site.path.parent, site.path.resolve().parent, *inside):
+        sweep(folder)
+    for copy in site.path.parent.glob(f".proposed-{'[0-9a-f]' * 8}.{glob.escape(site.path.name)}"):
+        remove_tree(copy)
 
 
 def backups(site: Site, proposal: str) -> list[Path]:
@@ -100,7 +111,7 @@ def back_up(site: Site, proposal: str) -> Path:
     """Never over an older one."""
     path = next(name for name in _backup_names(site, proposal) if not os.path.lexists(name))
     if site.bundle:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
+        with scratch_folder(path.parent) as scratch:
             Path(shutil.copytree(site.path, Path(scratch, "copy"), symlinks=True)).rename(path)
     else:
         replace_file(path, site.snapshot(), mode=stat.S_IMODE(site.path.stat().st_mode))

@@ -1,7 +1,6 @@
 """A client's files, on the server's disk for as long as one command takes."""
 
 import io
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 import zstandard
 
+from commands.disk import scratch_folder
 from ledger.errors import BadInput, LabError
 
 Name = Annotated[str, msgspec.Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
@@ -63,8 +63,8 @@ class Stage:
 @contextmanager
 def staging(room: int) -> Iterator[Stage]:
     """`room` is how many bytes the files may take once unpacked."""
-    with tempfile.TemporaryDirectory(prefix="lab-upload-") as folder:
-        stage = Stage(Path(folder).resolve(), room)
+    with scratch_folder() as folder:
+        stage = Stage(folder, room)
         try:
             yield stage
         except LabError as error:

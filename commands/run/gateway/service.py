@@ -1,7 +1,6 @@
 """The gateway's life: its thread, its two addresses and its passes."""
 
 import asyncio
-import shutil
 import tempfile
 import threading
 from collections.abc import Callable, Coroutine, Iterator
@@ -9,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from commands.disk import scratch_folder
 from commands.inputs.project import ModelSection
 from commands.run.gateway.account import Account
 from commands.run.gateway.passes import Pass
@@ -43,8 +43,7 @@ class Gateway:
 
         with ExitStack() as stack:
             short = len(tempfile.gettempdir().encode()) <= _LONGEST_SOCKET_FOLDER
-            folder = Path(tempfile.mkdtemp(prefix="lab-gateway-", dir=None if short else "/tmp")).resolve()
-            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            folder = stack.enter_context(scratch_folder(None if short else Path("/tmp").resolve()))
             self.socket = folder / "socket"
 
             self._loop = asyncio.new_event_loop()
