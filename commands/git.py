@@ -1,5 +1,6 @@
 """Running git, with the caller's hooks and repository variables kept out of it."""
 
+import errno
 import os
 import subprocess
 from collections.abc import Mapping
@@ -9,7 +10,7 @@ from ledger.errors import BadInput
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-    """What git printed. Raises BadInput with git's own complaint."""
+    """What git printed. Raises BadInput with git's own complaint, or OSError if a disk is full."""
     inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     try:
         done = subprocess.run(
@@ -20,6 +21,9 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str
         )
     except FileNotFoundError:
         raise BadInput("git is not installed, or not on the PATH") from None
+    for full in (errno.ENOSPC, errno.EDQUOT) if done.returncode else ():
+        if os.strerror(full).encode() in done.stderr:
+            raise OSError(full, f"{os.strerror(full)} for git {arguments[0]}", str(folder))
     if done.returncode:
         raise BadInput(
             f"git {arguments[0]} failed in {folder}: {done.stderr.decode(errors='replace').strip()}"

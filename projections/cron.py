@@ -31,6 +31,8 @@ def check_cron(expression: str) -> None:
             "it needs five fields (minute, hour, day of month, month, day of week), as in '30 2 * * 1-5', "
             f"or one of {', '.join(_NICKNAMES)}"
         )
+    if re.search(r"\d{10}", expression):
+        raise ValueError("it has a number that is out of range")
     try:
         next(CronSim(" ".join(fields), datetime(2000, 1, 1, tzinfo=UTC)))
     except CronSimError as error:

@@ -12,7 +12,7 @@ _LINE = re.compile(
     r'(?P<principals>"[^"]+"|[^\s"]+)\s+(?:(?P<options>(?:[^\s"]|"[^"]*")+)\s+)??'
     r"(?P<kind>(?:sk-)?(?:ssh|ecdsa)-\S+)\s+(?P<key>[A-Za-z0-9+/=]+)(?:\s.*)?"
 )
-_OPTION = re.compile(r'([^=,]+)(?:="([^"]*)")?(?:,|$)')
+_OPTION = re.compile(r'(?<![^,])([^=,]++)(?:="([^"]*)")?(?:,|$)')
 _TIME = re.compile(r"([0-9]{8}(?:[0-9]{4}(?:[0-9]{2})?)?)(?:Z|UTC)?", re.IGNORECASE)
 
 

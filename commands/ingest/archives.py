@@ -36,7 +36,7 @@ _STREAMS: dict[bytes, Callable[[Any], Any]] = {
     b"\x28\xb5\x2f\xfd": lambda file: zstandard.open(file, closefd=False),
 }
 _FAULTS = (
-    *(EOFError, ValueError, NotImplementedError, RuntimeError, OverflowError, struct.error),
+    *(EOFError, ValueError, NotImplementedError, RuntimeError, OverflowError, IndexError, struct.error),
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstandard.ZstdError),
 )
 

@@ -83,7 +83,7 @@ def parse(data: bytes, path: Path, kind: type[T]) -> Document[T]:
         if "character '\\t'" in cause:
             cause = "it is indented with a tab; use spaces"
         raise BadInput(f"{path}:{mark.line + 1}: this is not valid YAML: {cause}") from None
-    except (YAMLError, RecursionError, ValueError, AssertionError) as error:
+    except (YAMLError, RecursionError, ValueError, OverflowError, AssertionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error).split("\n")[0]
         raise BadInput(f"{path}: this is not valid YAML: {cause}") from None
     if root is None:

@@ -1,7 +1,9 @@
 """What every command shares: its options, its ledger and project, its output, and how errors are printed."""
 
+import errno
 import functools
 import getpass
+import json
 import os
 import sys
 from collections.abc import Callable
@@ -23,6 +25,9 @@ if TYPE_CHECKING:
     from ops.client.server import Server
 
 T = TypeVar("T")
+
+_BAD_PATHS = ("Symlink loop", "Could not determine home directory")
+"""pathlib has no error type of its own for these."""
 
 
 class _Parsed(click.ParamType[int]):
@@ -158,7 +163,10 @@ def command(name: str, *, example: str) -> Callable[[Callable[..., int | None]],
 
 
 def as_json(result: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(result, enc_hook=str), indent=2) + b"\n"
+    try:
+        return msgspec.json.format(msgspec.json.encode(result, enc_hook=str), indent=2) + b"\n"
+    except UnicodeEncodeError:  # a file's name need not be UTF-8
+        return json.dumps(msgspec.to_builtins(result, enc_hook=str), indent=2).encode() + b"\n"
 
 
 def print_failure(message: str) -> None:
@@ -174,9 +182,18 @@ def _guarded(session: Session, work: Callable[[], int | None]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit complains
         return 141
+    except UnicodeEncodeError as error:
+        text = error.object[max(error.start - 60, 0) : error.end + 60]
+        message, status = f"{text!r} is not valid UTF-8, so it cannot be used here; rename or retype it", 2
+    except RuntimeError as error:
+        if not str(error).startswith(_BAD_PATHS):
+            raise
+        message, status = f"a path cannot be followed: {error}", 2
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
         status = 2 if isinstance(error, FileNotFoundError | IsADirectoryError | NotADirectoryError) else 1
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message += ". Free some disk space and try again."
     return session.fail(message, status)
 
 

@@ -96,7 +96,7 @@ def _steps(events: list[Object]) -> tuple[tuple[Step, ...], tuple[int, ...]]:
 
 
 def _step(event: Object, answer: Object | None) -> Step:
-    action, tool = event["action"], word(at(event, "tool_call_metadata", "function_name"))
+    action, tool = word(event["action"]), word(at(event, "tool_call_metadata", "function_name"))
     given = mapping(event.get("args"))
     arguments = {
         key: value for key, value in given.items() if key not in _NOT_ARGUMENTS and value not in (None, "")

@@ -28,6 +28,7 @@ from ledger.chain import digest
 from ledger.errors import BadInput
 
 LARGEST = 8 * 2**20
+DEEPEST = 100
 
 
 class _Format(Protocol):
@@ -49,6 +50,7 @@ class Config:
             self._newline = "\r\n" if 0 < text.count("\r\n") == text.count("\n") else "\n"
             self._text = text.replace(self._newline, "\n")
             self.values: dict[str, Any] = self._format.read(self._text)
+            _check_depth(self.values)
         if not isinstance(self.values, dict):
             raise BadInput(f"{name}:1: a configuration is keys with values")
 
@@ -140,6 +142,14 @@ def fingerprint(data: bytes, name: str, without: Iterable[str] = ()) -> str:
             ):
                 parent.pop(place[depth - 1], None)
     return digest(canonical(values).encode())
+
+
+def _check_depth(value: Any, depth: int = 0) -> None:
+    """Whatever reads a configuration may then recurse."""
+    if depth > DEEPEST:
+        raise Unreadable(f"it is nested too deeply; the limit is {DEEPEST} levels")
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _check_depth(item, depth + 1)
 
 
 def _format_of(name: str) -> _Format:
