@@ -1,0 +1,77 @@
+"""Kills commands with SIGKILL at random moments, and checks what is left. Linux only.
+
+python -m ops.bench.kills [--kills 200] [--seed 0] [--only run]
+"""
+
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from random import Random
+
+import click
+
+from commands.disk import remove_tree
+from ops.bench.kills import checks
+from ops.bench.kills.children import prepare_to_fork
+from ops.bench.kills.scenes import SCENES, Scene, Set
+from ops.cli import terminal
+
+
+def _measure(scene: Scene, kills: int, seed: int, scratch: Path) -> tuple[Sequence[object], list[str]]:
+    """A row of the table, and what went wrong. Every take is at one path, since the ledger pins paths."""
+    place, saved = Set(scratch / "set"), scratch / f"{scene.name}-before"
+    place.build(scene)
+    place.root.rename(saved)
+
+    def reset() -> checks.State:
+        remove_tree(place.root)
+        shutil.copytree(saved, place.root, symlinks=True)
+        return checks.state(place)
+
+    before = reset()
+    earliest, seconds = 0.0, place.play(scene).seconds
+    after = checks.state(place)
+    random, stages, problems = Random(f"{seed}/{scene.name}"), Counter[str](), list[str]()
+    while stages.total() < kills:
+        reset()
+        moment = random.uniform(earliest, seconds)
+        take = place.play(scene, kill_after=moment, with_children=random.random() < 0.5)
+        if not take.killed:  # it was quicker this time, and that is no kill
+            earliest, seconds = min(earliest, take.seconds) / 2, take.seconds
+            continue
+        left = checks.state(place)
+        stage = "before" if left.is_like(before) else "after" if left.is_like(after) else "midway"
+        stages[stage] += 1
+        if stage == "before":  # such a kill shows least, so the next ones come later
+            earliest, seconds = (earliest + moment) / 2, seconds * 1.05
+        found = list(checks.after_kill(place, take, left, before, after))
+        found += checks.after_rerun(place, scene, after)
+        terminal.note(f"{scene.name} {stages.total()}/{kills}: {stage}{', FAILED' if found else ''}")
+        if found:
+            problems.append(f"{scene.name}, killed after {moment:.3f} s: {'; '.join(found)}")
+    remove_tree(place.root)
+    row = (scene.name, kills, *(stages[each] for each in ("before", "midway", "after")), len(problems))
+    return row, problems
+
+
+@click.command(help=__doc__)
+@click.option("--kills", type=click.IntRange(1), default=200, help="In all.")
+@click.option("--seed", type=int, default=0)
+@click.option("--only", type=click.Choice([scene.name for scene in SCENES]), multiple=True)
+def main(kills: int, seed: int, only: tuple[str, ...]) -> None:
+    scenes = [scene for scene in SCENES if not only or scene.name in only]
+    prepare_to_fork()
+    with tempfile.TemporaryDirectory(prefix="lab-kills-") as scratch:
+        results = [
+            _measure(scene, len(range(index, kills, len(scenes))), seed, Path(scratch).resolve())
+            for index, scene in enumerate(scenes)
+        ]
+    header = ("command", "kills", "before its first write", "midway", "after its last", "failures")
+    terminal.table(header, [row for row, _ in results])
+    problems = [problem for _, found in results for problem in found]
+    for problem in problems:
+        terminal.say(problem)
+    sys.exit(bool(problems))

@@ -1,0 +1,3 @@
+from ops.bench.kills import main
+
+main()
