@@ -3,6 +3,7 @@
 import msgspec
 
 from commands.log import event_detail
+from commands.withheld import without_token_hash
 from ledger.chain import GENESIS, Row, check_link
 from ledger.errors import BadInput, Damaged
 from ledger.events import event_types
@@ -35,7 +36,8 @@ def event_rows(
 def event_page(ledger: Ledger, seq: int) -> EventPage:
     """A damaged event is shown as it is stored, since that is where someone would look."""
     try:
-        body = msgspec.json.format(msgspec.json.encode(event_detail(ledger, seq).body), indent=2).decode()
+        detail = without_token_hash(event_detail(ledger, seq))
+        body = msgspec.json.format(msgspec.json.encode(detail.body), indent=2).decode()
     except Damaged:
         body = None
     row, before = ledger.row(seq), ledger.row(seq - 1)

@@ -101,7 +101,11 @@ def test_hidden_blobs_and_token_hashes_go_to_operators_alone(cli, served, tmp_pa
         with tarfile.open(out) as archive:
             assert any(f"blobs/{name}" in archive.getnames() for name in hidden) == holds
         cli("verify", out)
-    assert len(cli("show", "1").json["body"]["sha256"]) == 64
+    hashed = cli("show", "1").json["body"]["sha256"]
+    page = served.call("auditor", "GET", "/ledger/1").text
+    assert len(hashed) == 64
+    assert "token_created" in page
+    assert hashed not in page
 
 
 def test_the_document_has_real_schemas_and_names_no_other_site(served):
