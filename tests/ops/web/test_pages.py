@@ -1,6 +1,7 @@
 """The pages, over HTTP."""
 
 import time
+from contextlib import ExitStack
 from urllib.parse import quote
 
 import pytest
@@ -15,6 +16,7 @@ from tests.history import add_others, drop_guards, execute, rehashed, replace_ev
 from tests.ops.web.conftest import links_of, text_of
 from tests.ops.web.nights import Nights
 from tests.proposed import new_project, propose
+from tests.served import Served
 
 
 @pytest.fixture
@@ -229,3 +231,17 @@ def test_a_sequential_experiment_is_open_until_it_stops(site, served):
     assert "cheaper is still open after 2 trials." in text_of(page)
     assert "worked out for this page" not in page
     assert "judged on all the evidence so far" in page
+
+
+def test_the_pages_and_the_verification_work_on_postgresql(postgres_url, tmp_path, monkeypatch):
+    server = Served(tmp_path, monkeypatch, postgres_url)
+    with server.ledger, server.http, ExitStack() as stack:
+        stack.callback(server.start().stop)
+        Nights(server.lab).night().night(share=2, noise=0)
+
+        def get(path):
+            return server.call(None, "GET", path).text
+
+        assert "was accept" in get("/")
+        assert "is rejected" in get("/experiments/exp")
+        assert f"consistent up to event {server.ledger.head()}." in verified(get)
