@@ -125,9 +125,9 @@ class Workshop:
 
     def keep_only(self, arms: Iterable[Arm], commit: str) -> None:
         """Remove the builds of other commits, so that months of nights do not fill the disk."""
-        builds.remove_other_builds(
-            self.folder / "builds", (builds.build_key(self.setup, commit, a.patch) for a in arms)
-        )
+        keys = [builds.build_key(self.setup, commit, arm.patch) for arm in arms]
+        with self._building:  # or it takes another thread's half-written log for a stale build
+            builds.remove_other_builds(self.folder / "builds", keys)
 
     def configuration(self, arm: Arm, languages: Sequence[str] = ()) -> tuple[bytes, str | None] | None:
         """The arm's copy for a project in these languages, and the workload override that applies."""

@@ -37,11 +37,11 @@ def ledger(postgres_url, monkeypatch):
 @pytest.fixture
 def workers(ledger, tmp_path):
     @contextmanager
-    def start(count):
+    def start(count, jobs=1):
         stop = threading.Event()
         lab = Lab(ledger, tmp_path / "workers", "worker", lambda _: None)
         with ThreadPoolExecutor(count) as pool:
-            running = [pool.submit(Worker(lab, 1, None, stop).run) for _ in range(count)]
+            running = [pool.submit(Worker(lab, jobs, None, stop).run) for _ in range(count)]
             try:
                 until(lambda: workers_alive(ledger) == count)
                 yield
@@ -122,7 +122,7 @@ def test_workers_need_neither_the_project_nor_a_living_coordinator(cli, ledger, 
     with background(LAB, "run", project.experiment(extra="trials: 2"), "--workers"):
         until(lambda: events(ledger, JobsQueued))
     project.root.rename(tmp_path / "away")
-    with workers(2):
+    with workers(2, jobs=2):
         until(lambda: len(events(ledger, TrialFinished)) == 8)
     (tmp_path / "away").rename(project.root)
     assert cli("run", "exp", "--json").json["arms"][1]["paired"]["better"] == 2
