@@ -9,8 +9,8 @@ from hypothesis import settings
 
 from commands.lab import Lab
 from ledger.store import Ledger
+from ops.bench.cluster import Cluster, server_programs
 from ops.cli.main import run
-from tests.postgres import Cluster, server_programs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
