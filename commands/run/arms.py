@@ -32,7 +32,10 @@ def build_arms(
                 raise Stopped("interrupted") from None
             log = Content.of(error.log)
             journal.add(BuildFailed(number, arm.name, runner.worker, error.stage, log.blob), [log])
-            raise Refused(f"arm {arm.name} of {experiment.id} cannot be built: {error}") from None
+            raise Refused(
+                f"arm {arm.name} of {experiment.id} cannot be built: {error}\nCommit a fix to the harness, "
+                f"then `lab run {experiment.id}`. A changed patch or lab.yaml needs a new id."
+            ) from None
         _record_build(runner, number, arm, builds[arm.name])
     return builds
 

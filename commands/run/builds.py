@@ -13,7 +13,7 @@ from commands.declare.harness import repository
 from commands.disk import remove_tree, replace_file
 from commands.git import git, top_level
 from commands.inputs.project import task_folders
-from commands.inputs.tasks import NAME, linked_parts
+from commands.inputs.tasks import NAME, find_tasks, linked_parts
 from commands.masking import mask
 from commands.run.environment import base_environment
 from commands.run.process import execute, fill
@@ -137,7 +137,9 @@ def _forget_worktree(repo: Path, root: Path) -> None:
 def _task_paths(setup: Setup, repo: Path, root: Path) -> Iterator[Path]:
     """Where the checkout holds tasks: those that the project names, and any other that the commit has."""
     pinned = [Path(task.path) for task in setup.tasks.values()]
-    named = [*pinned, *(part for path in pinned for part in linked_parts(path)), *task_folders(setup.project)]
+    named = [*pinned, *(part for path in pinned for part in linked_parts(path))]
+    # Unless the project says that it is, a folder called `tasks` may be the harness's own code.
+    named += [each for each in task_folders(setup.project) if setup.project.value.tasks or _holds_tasks(each)]
     tree = root / setup.harness.subfolder
     for path in (root / path.relative_to(repo) for path in named if path.is_relative_to(repo)):
         if not tree.is_relative_to(path):
@@ -145,6 +147,13 @@ def _task_paths(setup: Setup, repo: Path, root: Path) -> Iterator[Path]:
     for file in root.rglob(NAME):
         if parts := [file.parent / name for name in ("hidden", "solution") if (file.parent / name).exists()]:
             yield from parts if tree.is_relative_to(file.parent) else [file.parent]
+
+
+def _holds_tasks(folder: Path) -> bool:
+    try:
+        return bool(find_tasks([folder], required=False))
+    except BadInput:
+        return True  # a faulty task is no less secret
 
 
 def _apply(patch: bytes, root: Path) -> None:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from commands.decide import decide
 from commands.declare.harness import repository
+from commands.git import resolve_commit
 from commands.journal import Journal
 from commands.lab import Lab
 from commands.run.attempts import refuse_void
@@ -15,6 +16,8 @@ from commands.run.local import Progress, run_here
 from commands.run.setup import setup_of
 from commands.run.starting import resume_round, start_round
 from ledger.errors import Refused
+from ledger.events.runs import BuildFailed
+from projections.experiment import Round
 from projections.pending import half_done
 from projections.replay import Replayed, replay
 
@@ -50,11 +53,21 @@ def go_on(
     setup_of(experiment.declared, journal.lab.ledger.blob)
     if where == "workers":
         require_postgres(journal.lab.ledger)
-    if experiment.latest is None:
+    if experiment.latest is None or _may_be_mended(journal, experiment.latest):
         start_round(journal)
     elif (halt := experiment.latest.halted) and halt.nightly:
         resume_round(journal)  # a nightly budget limits what is spent while nobody watches
     return run_round(journal, len(experiment.rounds), jobs=jobs, progress=progress, stop=stop, where=where)
+
+
+def _may_be_mended(journal: Journal, round: Round) -> bool:
+    """A round that failed to build, and has run nothing, gives way to a new commit."""
+    experiment = journal.experiment
+    events = (each.event for each in experiment.events)
+    if round.attempts or not any(isinstance(e, BuildFailed) and e.round == round.number for e in events):
+        return False
+    repo = repository(setup_of(experiment.declared, journal.lab.ledger.blob).project)
+    return repo.is_dir() and resolve_commit(repo) != round.started.event.commit
 
 
 def run_round(

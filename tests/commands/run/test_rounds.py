@@ -70,6 +70,28 @@ def test_arms_are_built_once_from_head_and_stay_where_they_were_built(cli, tmp_p
     assert len(git(project.root, "worktree", "list").splitlines()) == 1
 
 
+def test_a_commit_mends_a_failed_build_and_moves_no_round_that_has_begun(cli, tmp_path, ledger):
+    project = make_project(tmp_path, tasks=1, project=with_harness("build: test -e forgotten"))
+    file = project.experiment(extra="budget: {cost: $0.01}")
+    assert "Commit a fix" in cli("run", file, status=1).err
+    project.write("forgotten", "")
+    mended = project.commit()
+    assert "halted" in cli("run", file, status=1).err
+    project.commit()
+    cli("amend", file, "--budget", "$1", "--yes")
+    assert cli("run", file, "--json").json["round"] == 2
+    assert (load_experiment(ledger, "exp").latest.started.event.commit, len(finished(ledger))) == (mended, 4)
+    assert cli("verify", "--json").json["ok"]
+
+
+def test_a_folder_called_tasks_that_holds_code_stays_in_the_build(cli, tmp_path):
+    project = make_project(tmp_path, tasks=1, agent='. "${0%/*}/tasks/solve.sh"')
+    (tmp_path / "tasks").rename(tmp_path / "bench")
+    project.write("tasks/solve.sh", AGENT)
+    project.commit()
+    assert cli("try", "bench/task-1", "--json").json["success"]
+
+
 def test_a_harness_in_a_subfolder_with_odd_names(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("LAB_HOME", str(tmp_path / "lab's [home]"))
     project = make_project(tmp_path / "top" / "the $agent")
