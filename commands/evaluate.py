@@ -9,7 +9,7 @@ from commands.disk import replace_file
 from commands.journal import Journal, find_experiment, load_experiment
 from commands.lab import Lab
 from ledger.blobs import references
-from ledger.errors import BadInput, Erased
+from ledger.errors import BadInput, Erased, Refused
 from ledger.store import Ledger
 from projections.experiment import Experiment, parse_reference
 from projections.replay import Replayed, redecide, replay
@@ -37,6 +37,8 @@ def evaluate(ledger: Ledger, reference: str) -> Replayed:
     id, round = parse_reference(reference)
     experiment = load_experiment(ledger, id)
     _check_blobs(ledger, experiment)
+    if not any(each.decided for each in experiment.rounds.values()):
+        raise Refused(experiment.why_undecided)
     return replay(experiment, round)
 
 

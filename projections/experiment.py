@@ -134,8 +134,12 @@ class Experiment:
             return found
         if decided:
             raise NotFound(f"{self.id} has no decided round {round}; it has {', '.join(map(str, decided))}")
+        raise NotFound(self.why_undecided)
+
+    @property
+    def why_undecided(self) -> str:
         remedy = "it was voided" if self.voided else f"`lab run {self.id}` goes on with it"
-        raise NotFound(f"{self.id} is not decided; {remedy}")
+        return f"{self.id} is not decided; {remedy}"
 
     def apply(self, recorded: Recorded[Event]) -> None:
         event = recorded.event
@@ -186,7 +190,8 @@ class Experiment:
             round.abandoned.append(event)
         else:
             round.running.pop(slot, None)
-            round.finished[slot] = cast(Recorded[TrialFinished], recorded)
+            if not event.outcome.overtaken:
+                round.finished[slot] = cast(Recorded[TrialFinished], recorded)
             reported = sum(run.figures.cost or 0 for run in event.outcome.runs)
             round.spend.cost += max(reported - self._charged.pop((slot, event.attempt), 0), 0)
 

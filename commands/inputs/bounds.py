@@ -39,7 +39,8 @@ class BudgetSection(Section, frozen=True):
 
 
 class Remedy(Section, frozen=True):
-    do: Literal["halt"] = "halt"
+    do: Literal["halt", "inform"] = "halt"
+    """The run is stopped either way."""
     inform: tuple[str, ...] = ()
     """Entries of the project's `notify`."""
 

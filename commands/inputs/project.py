@@ -156,6 +156,9 @@ def task_folders(project: Project) -> list[Path]:
 
 def check_remedies(file: Document[Any], remedies: RemediesSection, project: ProjectFile) -> None:
     place: Place = ("remedies", "on_bound_breach", "inform")
+    remedy = remedies.on_bound_breach
+    if remedy != "halt" and remedy.do == "inform" and not remedy.inform:
+        raise file.error(place[:2], "say whom, as `inform: NAME`, where NAME is an entry of `notify`")
     for name in remedies.informed:
         if name not in project.notify:
             raise file.error(

@@ -51,6 +51,8 @@ class Meter:
         self._started = time.monotonic()
         self._edits: Callable[[], tuple[int, int]] | None = None
         self._edits_due = 0.0
+        self._held_to: Bounds | None = None
+        self._amended = False
 
     @property
     def cost(self) -> int:
@@ -99,7 +101,7 @@ class Meter:
         with self._lock:
             if not self.breach:
                 self.raise_failure()
-                bounds = self.supervisor.bounds()
+                bounds = self._bounds()
                 self._check_spending(bounds)
                 self.breach = self.breach or breach_of(figures, bounds)
 
@@ -117,14 +119,16 @@ class Meter:
 
     def _check_call(self) -> None:
         self._check_objection(spending=True)
-        bounds = self.supervisor.bounds()
-        self._exceeds("iterations", bounds.iterations * self._tasks, self._turns + 1)
+        bounds = self._bounds()
+        self._check_spending(bounds)
+        if not self.breach and self._turns >= (limit := bounds.iterations * self._tasks):
+            self.breach = Breach("iterations", limit, self._turns)
         if not self.breach and self.cost >= max(limit := self._cost_limit(bounds), 1):
             self.breach = Breach("cost", limit, self.cost)
 
     def _check_running(self) -> None:
         self._check_objection(spending=False)
-        bounds, now = self.supervisor.bounds(), time.monotonic()
+        bounds, now = self._bounds(), time.monotonic()
         self._check_spending(bounds)
         self._exceeds("wall_clock", bounds.wall_clock * self._tasks, int((now - self._started) * 1000))
         if (
@@ -145,12 +149,17 @@ class Meter:
         if cause := self.supervisor.objection(spending=spending):
             raise Stopped(cause)
 
+    def _bounds(self) -> Bounds:
+        bounds = self.supervisor.bounds()
+        self._amended, self._held_to = self._held_to not in (None, bounds), bounds
+        return bounds
+
     def _cost_limit(self, bounds: Bounds) -> int:
         return int(bounds.cost * self._share) * self._tasks
 
     def _exceeds(self, bound: str, limit: int | None, used: int) -> None:
         if not self.breach and limit is not None and used > limit:
-            self.breach = Breach(bound, limit, used)
+            self.breach = Breach(bound, limit, used, overtaken=self._amended)
 
 
 def breach_of(figures: Figures, bounds: Bounds) -> Breach | None:

@@ -73,7 +73,10 @@ def _run_arms(runner: Runner, round: int, job: Job) -> Held | None:
 
 def _unpaired(slots: Sequence[Slot], held: Held) -> list[Slot]:
     newest = max((attempt.revision for attempt, _ in held.values()), default=0)
-    return [slot for slot in slots if slot not in held or held[slot][0].revision < newest]
+    standing = {
+        slot for slot, (each, made) in held.items() if each.revision == newest and not made.outcome.overtaken
+    }
+    return [slot for slot in slots if slot not in standing]
 
 
 def _deliver(journal: Journal, ended: JobsEnded, held: Held) -> bool:

@@ -43,6 +43,11 @@ class Outcome(Value, frozen=True):
     reports: tuple[Blob, ...] = ()
     """The transcripts and reports that the harness wrote."""
 
+    @property
+    def overtaken(self) -> bool:
+        """Then it is on the record, and is no result."""
+        return self.breach is not None and self.breach.overtaken
+
 
 class ArmBuilt(Event, frozen=True):
     TYPE: ClassVar[str] = "arm_built"

@@ -28,6 +28,8 @@ class Breach(Value, frozen=True):
     used: int
     live: bool = True
     """False when it was only found after the run."""
+    overtaken: bool = False
+    """An amendment narrowed the bound to less than the run had used already, so the run is made again."""
 
     @property
     def sentence(self) -> str:

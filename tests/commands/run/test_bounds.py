@@ -72,7 +72,7 @@ def test_a_model_with_no_price_is_an_error_and_costs_nothing(cli, tmp_path, serv
 
 
 def test_without_a_gateway_a_breach_is_found_afterwards_and_the_experiment_goes_on(cli, tmp_path, ledger):
-    extra = "bounds: {iterations: 1}\nremedies: {on_bound_breach: {do: halt, inform: ops}}\n"
+    extra = "bounds: {iterations: 1}\nremedies: {on_bound_breach: {do: inform, inform: ops}}\n"
     project = make_project(
         tmp_path, tasks=1, extra=extra + "notify: {ops: {command: 'cat >> told; echo >> told'}}"
     )
@@ -93,7 +93,7 @@ def test_the_budget_halts_an_experiment_until_it_is_widened(cli, tmp_path, serve
     cli("run", file, status=1)
     assert (len(server.requests), len(finished(ledger))) == (3, 1)
     assert [each.event.cause for each in ledger.read_type(RunAbandoned)] == ["budget"]
-    assert "not decided" in cli("evaluate", "exp", status=2).err
+    assert "not decided" in cli("evaluate", "exp", status=1).err
     cli("amend", file, "--budget", "$1", "--yes")
     cli("run", file)
     assert (
@@ -143,6 +143,22 @@ def test_narrowing_reaches_a_run_under_way_and_its_partner_runs_again(cli, tmp_p
     assert [each.bounds_revision for each in paired(load_experiment(ledger, "exp").latest).values()] == [
         2
     ] * 4
+
+
+def test_a_run_that_a_narrowing_overtakes_is_recorded_and_made_again(cli, tmp_path, lab, ledger):
+    def narrow_at_the_fourth(_):
+        if len(server.requests) == 4:
+            amend(lab, "exp", BoundsSection(iterations=1), BudgetSection(), lambda _: False)
+        return CENT
+
+    with ModelServer(narrow_at_the_fourth) as server:
+        project = make_project(tmp_path, tasks=1, agent=LOOP, extra=model(server))
+        arms = cli("run", project.experiment(), "--json").json["arms"]
+    assert [(e.outcome.breach.used, e.outcome.overtaken) for e in finished(ledger)] == [(4, True)] + [
+        (1, False)
+    ] * 4
+    assert [arm["metrics"]["model_calls_per_run"] for arm in arms] == [1, 1]
+    assert cli("verify", "--json").json["ok"]
 
 
 def test_a_failing_model_server_is_not_held_against_the_arm(cli, tmp_path, ledger):
