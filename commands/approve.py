@@ -22,6 +22,7 @@ from commands.proposals import (
     find_proposal,
     record,
 )
+from commands.run_folder import views
 from commands.signing import sign
 from ledger.errors import BadInput, Refused
 from ledger.events import Event
@@ -163,10 +164,14 @@ def _check_still_allowed(standing: Standing, proposal: Proposal) -> None:
 
 
 def _stale_views(lab: Lab, standing: Standing) -> list[str]:
-    file = lab.run_folder(standing.experiment.id) / f"proposal-{standing.arm}.json"
-    if file.is_file() and file.read_bytes() != standing.document:
-        return [f"{file} had been changed, and is written again. The approval is of the ledger's proposal."]
-    return []
+    """The reviewer may have been misled by any of the files that tell of this proposal."""
+    folder, true = lab.run_folder(standing.experiment.id), views(standing.experiment)
+    names = (f"{stem}.{kind}" for stem in (f"proposal-{standing.arm}", "decision") for kind in ("json", "md"))
+    return [
+        f"{file} had been changed, and is written again. The approval is of the ledger's proposal."
+        for name in names
+        if (file := folder / name).is_file() and file.read_bytes() != true[name]
+    ]
 
 
 def _review(lab: Lab, standing: Standing, reviewer: str, recorded: bool, warnings: list[str]) -> Review:

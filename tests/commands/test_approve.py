@@ -75,6 +75,13 @@ def test_an_edited_file_is_refused(cli, project, home, old, new):
     assert file.read_text() == original
 
 
+def test_a_reviewer_hears_that_what_they_read_was_edited(cli, project, home):
+    propose(cli, project)
+    for name in ("decision.md", "proposal-cheaper.md"):
+        (home / "runs/exp" / name).write_text("A tenfold gain.")
+    assert approve(cli).err.count("had been changed") == 2
+
+
 @pytest.mark.parametrize(
     "statement",
     [
