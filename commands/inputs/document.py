@@ -16,11 +16,11 @@ from typing import Annotated, Any, Generic, NoReturn, TypeVar
 
 import msgspec
 from msgspec import inspect
-from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from commands.inputs.text import decode_text, read_bytes
+from commands.inputs.yaml_reader import yaml_reader
 from ledger.errors import BadInput
 from ledger.values.units import parse_duration, parse_money
 
@@ -95,7 +95,7 @@ def parse(data: bytes, path: Path, kind: type[T]) -> Document[T]:
 def _compose(text: str) -> Any:
     """Text that was pasted from a web page may have no-break spaces where YAML needs spaces."""
     try:
-        return YAML(typ="safe", pure=True).compose(text)
+        return yaml_reader().compose(text)
     except MarkedYAMLError:
         if "\u00a0" not in text:
             raise

@@ -1,6 +1,7 @@
 """TOML, edited by tomlkit and read back by the standard library."""
 
 import contextlib
+import re
 import tomllib
 from typing import Any
 
@@ -10,8 +11,13 @@ from tomlkit.items import AoT, Array, InlineTable, String
 
 from commands.inputs.config.meaning import Step, Unreadable, get, same
 
+_ENDLESS_KEY = re.compile(r"""(?m)^[ \t\[]*+(?:[\w"'-]++\.){200}""")
+"""tomllib's time is quadratic in a key's parts."""
+
 
 def read(text: str) -> Any:
+    if _ENDLESS_KEY.search(text):
+        raise Unreadable("it is nested too deeply")
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

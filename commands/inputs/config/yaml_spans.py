@@ -4,11 +4,12 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from ruamel.yaml import YAML, events
+from ruamel.yaml import events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from commands.inputs.config.meaning import Unreadable
 from commands.inputs.config.spans import Item, Span
+from commands.inputs.yaml_reader import yaml_reader
 
 MERGE = "<<"
 
@@ -53,7 +54,7 @@ def _resolve(word: str) -> Any:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.events = YAML(typ="safe", pure=True).parse(text)
+        self.events = yaml_reader().parse(text)
         self.anchors: dict[str, tuple[Any, int]] = {}
         self.count = 0
 
