@@ -7,7 +7,7 @@ from commands.inputs.project import Project
 from commands.lab import Lab
 from commands.promote.live import Result, make, unmake
 from commands.promote.orders import order_promotion, order_rollback, record_promotion, record_rollback
-from commands.proposals import Reference
+from commands.proposals import Reference, find_proposal, record
 
 __all__ = ["Result", "promote", "rollback"]
 
@@ -22,7 +22,7 @@ def promote(
 ) -> Result:
     """Without `write`, only show the change. `named` says that the user chose this project."""
     order = order_promotion(lab, reference)
-    return make(
+    result = make(
         order,
         project,
         named=named,
@@ -30,6 +30,7 @@ def promote(
         if write
         else None,
     )
+    return _finished(lab, reference, result) if write else result
 
 
 def rollback(
@@ -41,7 +42,7 @@ def rollback(
     write: bool = False,
     reason: str = "",
 ) -> Result:
-    return unmake(
+    result = unmake(
         order_rollback(lab, reference),
         project,
         named=named,
@@ -49,3 +50,11 @@ def rollback(
         if write
         else None,
     )
+    return _finished(lab, reference, result) if write else result
+
+
+def _finished(lab: Lab, reference: Reference, result: Result) -> Result:
+    """An earlier attempt may have been killed after its append, with the run folder half written."""
+    if result.outcome == "unchanged":
+        record(lab, find_proposal(lab.ledger, reference), lambda _: [])
+    return result
