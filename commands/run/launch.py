@@ -49,7 +49,8 @@ class Launched:
     traffic: Transcript | None
     """What the gateway saw."""
     upstream_fault: str | None
-    """How the model's server failed the last call, if it did."""
+    """How the model's server failed the last call, if it did. Running out of time then is not the
+    harness's doing, though any other breach is."""
 
 
 def launch(
@@ -80,7 +81,15 @@ def launch(
     reclaim(place.root)
     if admitted is None:
         return Launched(process, None, None)
-    return Launched(process, admitted.transcript(), admitted.upstream_fault)
+    late = meter.breach is not None and meter.breach.bound == "wall_clock"
+    if late and admitted.unanswered and not admitted.upstream_fault:
+        workshop.warn_once(
+            "unanswered",
+            "a run's time ran out while it waited for the model. That counts as a failed run, so if the "
+            "model's server hangs, stop and mend it.",
+        )
+    fault = admitted.upstream_fault if late or not meter.breach else None
+    return Launched(process, admitted.transcript(), fault)
 
 
 def warn_of_crash(workshop: Workshop, arm: str, process: Finished, keeper: Keeper) -> None:

@@ -66,7 +66,7 @@ def perform(
             meter.raise_failure()
 
     passed = bool(graded and graded.passed)
-    if launched.upstream_fault and not passed and not meter.breach:
+    if launched.upstream_fault and not passed:
         raise MachineFault(launched.upstream_fault)
     transcript = _transcript(report, launched, spec.prompt, changed)
     judged = None

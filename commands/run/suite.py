@@ -45,7 +45,7 @@ def perform_suite(
         warn_of_crash(workshop, arm.name, launched.process, keeper)
         reported, files = _read_report(workshop, place, keeper)
     process = launched.process
-    if launched.upstream_fault and not meter.breach and not any(run.success for run in reported):
+    if launched.upstream_fault and not any(run.success for run in reported):
         raise MachineFault(launched.upstream_fault)
     if process.exit_code != 0 or not reported:
         seen = {run.task for run in reported}

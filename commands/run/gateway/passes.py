@@ -53,12 +53,18 @@ class Pass:
         self._open = True
         self._spent = 0
         self._fault: str | None = None
+        self._unanswered = False
         self._error: Exception | None = None
 
     @property
     def upstream_fault(self) -> str | None:
         """How the upstream failed the latest call: it was down, overloaded, broke off or refused the key."""
         return self._read(lambda: self._fault)
+
+    @property
+    def unanswered(self) -> bool:
+        """Whether the latest call was settled before its answer had ended."""
+        return self._read(lambda: self._unanswered)
 
     @property
     def spent(self) -> int:
@@ -116,6 +122,7 @@ class Pass:
             )
             self._spent += call.cost if call else 0
             self._fault = ticket.fault or (None if ticket.answer.ended or not call else self._fault)
+            self._unanswered = call is not None and not ticket.answer.ended
             self._account.settle(call)
         self._recorder.asked(ticket.dialect, ticket.request)
         if call:
