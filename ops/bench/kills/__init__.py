@@ -16,7 +16,7 @@ import click
 from commands.disk import remove_tree
 from ops.bench.kills import checks
 from ops.bench.kills.children import prepare_to_fork
-from ops.bench.kills.scenes import SCENES, Scene, Set
+from ops.bench.kills.scenes import SCENES, Kill, Scene, Set
 from ops.cli import terminal
 
 
@@ -32,26 +32,26 @@ def _measure(scene: Scene, kills: int, seed: int, scratch: Path) -> tuple[Sequen
         return checks.state(place)
 
     before = reset()
-    earliest, seconds = 0.0, place.play(scene).seconds
+    whole = place.play(scene)
     after = checks.state(place)
     random, stages, problems = Random(f"{seed}/{scene.name}"), Counter[str](), list[str]()
     while stages.total() < kills:
         reset()
-        moment = random.uniform(earliest, seconds)
-        take = place.play(scene, kill_after=moment, with_children=random.random() < 0.5)
+        # Half are timed from the first append, or a command that reads for long would seldom be hit writing.
+        late = random.random() < 0.5
+        moment = random.random() * (whole.writing if late else whole.seconds)
+        take = place.play(scene, Kill(moment, from_first_append=late, with_children=random.random() < 0.5))
         if not take.killed:  # it was quicker this time, and that is no kill
-            earliest, seconds = min(earliest, take.seconds) / 2, take.seconds
+            whole = take
             continue
         left = checks.state(place)
         stage = "before" if left.is_like(before) else "after" if left.is_like(after) else "midway"
         stages[stage] += 1
-        if stage == "before":  # such a kill shows least, so the next ones come later
-            earliest, seconds = (earliest + moment) / 2, seconds * 1.05
         found = list(checks.after_kill(place, take, left, before, after))
         found += checks.after_rerun(place, scene, after)
         terminal.note(f"{scene.name} {stages.total()}/{kills}: {stage}{', FAILED' if found else ''}")
         if found:
-            problems.append(f"{scene.name}, killed after {moment:.3f} s: {'; '.join(found)}")
+            problems.append(f"{scene.name}, kill {stages.total()}: {'; '.join(found)}")
     remove_tree(place.root)
     row = (scene.name, kills, *(stages[each] for each in ("before", "midway", "after")), len(problems))
     return row, problems

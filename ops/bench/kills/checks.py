@@ -7,9 +7,11 @@ from collections.abc import Iterator
 import msgspec
 
 from commands import trees
+from commands.export.evidence import verify_evidence
 from commands.ingest import recorded_runs
 from commands.verify import verify_ledger
 from ledger.events.experiments import Decided
+from ledger.interchange import EVENTS
 from ledger.store import Ledger
 from ops.bench.kills.project import ROWS, TABLES
 from ops.bench.kills.scenes import Scene, Set, Take
@@ -65,6 +67,8 @@ def after_rerun(place: Set, scene: Scene, undisturbed: State) -> Iterator[str]:
         yield f"the rerun failed: {error}"
         return
     yield from _soundness(place, take)
+    for events in place.home.glob(f"runs/*/{EVENTS}"):
+        yield from verify_evidence(events.parent).problems
     now = state(place)
     if now.events != undisturbed.events:
         more, fewer = now.events - undisturbed.events, undisturbed.events - now.events

@@ -41,8 +41,16 @@ SCENES = (
 )
 
 
+class Kill(msgspec.Struct, frozen=True):
+    seconds: float
+    from_first_append: bool
+    with_children: bool
+
+
 class Take(msgspec.Struct, frozen=True):
     seconds: float
+    writing: float
+    """Seconds from the first append to the end."""
     killed: bool
     finished: tuple[str, ...]
     """The lines that exited with 0."""
@@ -70,24 +78,35 @@ class Set:
                 create_token(Lab(ledger, self.home, "bench"), "client", "experimenter", hash_token(_TOKEN))
         self.play(Scene(scene.name, ("rebuild", *scene.preparation)))
 
-    def play(self, scene: Scene, *, kill_after: float | None = None, with_children: bool = False) -> Take:
+    def play(self, scene: Scene, kill: Kill | None = None) -> Take:
         """Without a kill, raises ChildProcessError unless every line exits with 0."""
         self.log.write_bytes(b"")
         server, env = self._serve() if scene.served else (None, {})
         started, child = time.monotonic(), self._start(scene.lines, env)
-        ended = within(PATIENCE if kill_after is None else kill_after, child.has_ended)
-        seconds, seen, victim = time.monotonic() - started, None, server or child
+        early = kill.seconds if kill and not kill.from_first_append else PATIENCE
+        within(early, lambda: self._has_appended() or child.has_ended())
+        appended = time.monotonic()
+        rest = kill.seconds if kill and kill.from_first_append else started + early - appended
+        ended = within(rest, child.has_ended)
+        now, seen, victim = time.monotonic(), None, server or child
         if not ended:
             with Ledger(self.ledger, read_only=True) as ledger:
                 seen = next(((row.seq, row.hash) for row in ledger.latest(1)), None)
-                victim.end(with_children=with_children)
+                victim.end(with_children=bool(kill and kill.with_children))
         child.end()
         victim.end(signal.SIGTERM)
         stray, said = not within(15, none_is_left), self.log.read_text(errors="replace")
-        if (ended or kill_after is None) and child.status != 0:
+        if (ended or kill is None) and child.status != 0:
             raise ChildProcessError(f"it ended with {child.status}: {said[-600:]}")
         finished = tuple(re.findall(r"(?m)^finished: (.*)$", said))
-        return Take(seconds, victim.status == -signal.SIGKILL, finished, seen, stray)
+        return Take(now - started, now - appended, victim.status == -signal.SIGKILL, finished, seen, stray)
+
+    def _has_appended(self) -> bool:
+        """SQLite removes its log on closing, so it is empty until a take writes."""
+        try:
+            return Path(f"{self.ledger}-wal").stat().st_size > 0
+        except FileNotFoundError:
+            return False
 
     def _serve(self) -> tuple[Child, dict[str, str]]:
         server = self._start(["serve --port 0 --jobs 2"], {})

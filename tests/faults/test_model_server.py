@@ -1,0 +1,35 @@
+"""A model's server that hangs or breaks off, as a whole experiment meets it."""
+
+from ledger.events.runs import RunAbandoned
+from tests.commands.run.test_bounds import CALL, CENT, finished, model
+from tests.harness import AGENT, make_project
+from tests.model_server import ModelServer, Say
+
+
+def test_a_hanging_server_holds_a_run_no_longer_than_its_bound(cli, tmp_path):
+    with ModelServer([Say(delay=600)]) as server:
+        make_project(
+            tmp_path, tasks=1, agent=f"{CALL}call m", extra=model(server) + "bounds: {wall_clock: 2s}"
+        )
+        result = cli("try", "tasks/task-1", "--json", status=1)
+    assert result.json["breach"] == "wall_clock" and "while it waited for the model" in result.err
+
+
+def test_time_spent_on_a_failing_server_is_not_held_against_the_harness(cli, tmp_path):
+    with ModelServer([Say(break_after=5)]) as server:
+        agent = f"{CALL}call m || sleep 600"
+        make_project(tmp_path, tasks=1, agent=agent, extra=model(server) + "bounds: {wall_clock: 2s}")
+        result = cli("try", "tasks/task-1", "--json", status=1)
+    assert "broke off its answer" in result.json["error"]
+
+
+def test_a_server_that_keeps_breaking_off_pauses_the_experiment(cli, tmp_path, ledger):
+    with ModelServer([CENT, Say(break_after=5)]) as server:
+        project = make_project(tmp_path, tasks=1, agent=f"{CALL}call m || exit\n{AGENT}", extra=model(server))
+        said = cli("run", project.experiment(), status=1).err
+        assert "broke off its answer" in said and "`lab run exp` goes on" in said
+        assert len(finished(ledger)) == 1
+        server.script = [CENT]
+        cli("run", "exp")
+    assert [each.outcome.runs[0].success for each in finished(ledger)] == [True] * 4
+    assert [each.event.cause for each in ledger.read_type(RunAbandoned)][:3] == ["machine"] * 3
