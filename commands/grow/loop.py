@@ -55,13 +55,13 @@ def grow(lab: Lab, search: Search, sitting: Sitting) -> SearchReport:
     the build or the machine fails.
     """
     journal = SearchJournal(lab, search)
+    name = f"grow-{search.id}-{search.first.hash.hex()[:8]}"
     if not search.stopped:
         pinned = read_pinned(search.started, lab.ledger.blob)
-        name = f"grow-{search.id}-{search.first.hash.hex()[:8]}"
         with open_trials(lab, journal, pinned, sitting, name) as trials:
             write_search_folder(lab, search)
             _Loop(journal, pinned, trials, sitting).run()
-        remove_tree(trials.workshop.folder)
+    remove_tree(lab.home / "work" / name)  # also after a kill between the stop and here
     write_search_folder(lab, search)
     if search.best:
         id = declare_last_step(journal)

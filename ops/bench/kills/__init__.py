@@ -69,7 +69,7 @@ def main(kills: int, seed: int, only: tuple[str, ...]) -> None:
             _measure(scene, len(range(index, kills, len(scenes))), seed, Path(scratch).resolve())
             for index, scene in enumerate(scenes)
         ]
-    header = ("command", "kills", "before its first write", "midway", "after its last", "failures")
+    header = ("command", "kills", "left nothing", "left a part", "left all", "failures")
     terminal.table(header, [row for row, _ in results])
     problems = [problem for _, found in results for problem in found]
     for problem in problems:
