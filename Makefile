@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# pip does not compile an editable install, and Python may be told not to cache what it compiles.
+COMPILE := $(BIN)/python -m compileall -q ledger projections commands ops migrations -x 'templates|demo/project'
 
 .PHONY: install demo test lint bench
 
@@ -18,15 +20,17 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
-	$(BIN)/python -I -m ops.bench
+	$(BIN)/python -I -m ops.bench $(ONLY) $(if $(QUICK),--quick)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install -q -c constraints.txt -e .
+	$(COMPILE)
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
+	$(COMPILE)
 	touch $@ .venv/installed
