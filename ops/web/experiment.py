@@ -54,7 +54,8 @@ class Progress(msgspec.Struct, frozen=True):
     running: list[Recorded[RunStarted]]
     halted: RoundHalted | None
     failed_build: BuildFailed | None
-    last_event: str
+    last_event: str | None
+    """None once a later round has taken its place."""
 
 
 class ExperimentPage(msgspec.Struct, frozen=True):
@@ -84,8 +85,8 @@ def experiment_page(shelf: Shelf, reference: str) -> ExperimentPage:
         standing = status(experiment)
         decided = [round.decided for round in experiment.rounds.values() if round.decided]
         newest = decided[-1].event.round if decided else None
-        latest = experiment.latest
-        open_round = latest if latest and not latest.decided and number in (None, latest.number) else None
+        named = experiment.latest if number is None else experiment.rounds.get(number)
+        open_round = named if named and not named.decided else None
         judged = None
         if (decided and number is None) or (number is not None and not open_round):
             judged = judge(experiment, experiment.decision(number))
@@ -100,7 +101,7 @@ def experiment_page(shelf: Shelf, reference: str) -> ExperimentPage:
             voided=experiment.voided,
             judged=judged,
             newest=newest,
-            progress=_progress(experiment, open_round, standing.rounds[-1]) if open_round else None,
+            progress=_progress(experiment, open_round, standing) if open_round else None,
             grid=grid,
             histories=plots.histories(nights),
             gauges=_gauges(experiment, standing, shown),
@@ -136,11 +137,16 @@ def _night(experiment: Experiment, recorded: Recorded[Decided]) -> list[Effect]:
     return _nights.get(recorded.hash, make)
 
 
-def _progress(experiment: Experiment, round: Round, standing: RoundStatus) -> Progress:
+def _progress(experiment: Experiment, round: Round, standing: Status) -> Progress:
     turns = (BuildFailed, RoundStarted, RoundResumed, RunStarted)
     last = next(each.event for each in reversed(experiment.events) if isinstance(each.event, turns))
-    failed = last if isinstance(last, BuildFailed) else None
-    return Progress(standing, list(round.running.values()), round.halted, failed, experiment.events[-1].time)
+    return Progress(
+        standing.rounds[round.number - 1],
+        list(round.running.values()),
+        round.halted,
+        last if isinstance(last, BuildFailed) and last.round == round.number else None,
+        experiment.events[-1].time if round is experiment.latest else None,
+    )
 
 
 def _gauges(experiment: Experiment, standing: Status, round: Round | None) -> list[Gauge]:

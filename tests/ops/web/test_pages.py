@@ -76,7 +76,10 @@ def test_an_experiment_is_followed_from_its_declaration_to_its_voiding(site, ser
     assert "cheaper on task-1, trial 1 · worker-7" in text_of(running)
     nights.add(RoundHalted(1, "cost", 2_000_000, 2_500_000))
     assert "stopped at $2.50, against a budget of $2.00" in text_of(site("/experiments/exp"))
-    nights.add(ExperimentVoided(1, ("task-2",)))
+    nights.start()
+    assert "Round 1 was not decided: a later one took its place." in site("/experiments/exp@1")
+    assert "0 of 14 runs finished" in text_of(site("/experiments/exp@2"))
+    nights.add(ExperimentVoided(2, ("task-2",)))
     assert "exp is void" in site("/experiments/exp")
 
 
