@@ -136,12 +136,13 @@ def _steps(sample: Object) -> tuple[tuple[Step, ...], tuple[int, ...]]:
 
 
 def _figures(sample: Object, calls: list[Object], tool_calls: int) -> Figures:
-    replies = len(_said(sample, "assistant"))
+    logged = "messages" in sample or "events" in sample
+    replies = len(_said(sample, "assistant")) if logged else None
     return replace(
         summed([_spent(each) for each in mapping(sample.get("model_usage")).values()]),
         peak_prompt_tokens=summed([_spent(at(call, "output", "usage")) for call in calls]).peak_prompt_tokens,
         model_calls=len(calls) if sample.get("events") else replies,
-        tool_calls=tool_calls,
+        tool_calls=tool_calls if logged else None,
         millis=count(sample.get("total_time"), 1000),
     )
 

@@ -78,6 +78,13 @@ def test_errors_and_nan_stay_in_the_denominator(cli, tmp_path):
     cli("verify")
 
 
+def test_a_sample_without_its_messages_has_unknown_calls(tmp_path):
+    log = files.inspect_log({"t": "C"})
+    del log["samples"][0]["messages"]
+    (run,) = runs_of(write(tmp_path / "log.json", log))
+    assert (run.figures.model_calls, run.figures.tool_calls) == (None, None)
+
+
 def zstd_zip(members):
     """As Inspect writes it, which zipfile cannot."""
     body = directory = b""
