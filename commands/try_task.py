@@ -74,7 +74,8 @@ def try_task(lab: Lab, project: Project, folder: Path, stop: threading.Event | N
         workshop.warn_of_late_bounds()
         workshop.keep_only([arm], commit)
         build = workshop.build(arm, commit, stop=stop.is_set)
-        performed = perform(workshop, arm, build, task, _Alone(project.value.bounds.over(), stop), id=id)
+        alone = _Alone(project.value.bounds.over(), stop)
+        performed = perform(workshop, arm, build, task, alone, id=id, counts=False)
     outcome = performed.outcome
     lab.append(TRIES, [TaskTried(commit, outcome)], contents=performed.contents)
     if outcome.breach:

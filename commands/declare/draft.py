@@ -77,6 +77,9 @@ def _live(file: ExperimentDocument, project: Project, pins: Pins) -> Draft:
     design = pin_design(file, project, harness, pins)
     chosen = choose_tasks(file, project)
     check_runnable(project, value.suite, chosen)
+    patched = any(arm.patch for arm in value.arms)
+    if patched and not value.suite and "{arm}" not in (project.value.harness.command or ""):
+        pins.warn(str(project.error(("harness", "command"), "it has no {arm}, so a patch changes no run")))
     event = ExperimentDeclared(
         design=design,
         content=pins.digests,

@@ -1,5 +1,6 @@
 """Tasks: a folder with `task.yaml`, `repo/`, `hidden/` and `solution/`, or one of bcode's task files."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -131,6 +132,8 @@ def linked_parts(folder: Path) -> list[Path]:
 
 def load_task(folder: Path) -> FoundTask:
     folder = (folder.parent if folder.name == NAME else folder).resolve()
+    if folder.is_dir() and not os.path.lexists(folder / NAME):
+        raise BadInput(f"{folder} is not a task: it has no {NAME}. Name one task's own folder")
     file = document.load(folder / NAME, TaskFile)
     spec = file.value
     for key, text in (("prompt", spec.prompt), ("verify", spec.verify), ("id", spec.id)):

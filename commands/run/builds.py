@@ -19,6 +19,7 @@ from commands.run.environment import base_environment
 from commands.run.process import execute, fill
 from commands.run.sandbox import Sandbox, View
 from commands.run.setup import Setup
+from commands.run.tampering import is_test
 from ledger.chain import digest
 from ledger.errors import BadInput, Refused
 from ledger.values import Blob
@@ -81,7 +82,9 @@ def build(
             )
         if patch:
             _apply(setup.read(patch), root)
-        replace_file(finished, _run_stages(setup, commit, root, tested, sandbox, stop))
+        log = _run_stages(setup, commit, root, tested, sandbox, stop)
+        _remove_hidden_tests(setup, root)
+        replace_file(finished, log)
     return Build(key, tree, root, finished.read_bytes(), tested)
 
 
@@ -147,6 +150,17 @@ def _task_paths(setup: Setup, repo: Path, root: Path) -> Iterator[Path]:
     for file in root.rglob(NAME):
         if parts := [file.parent / name for name in ("hidden", "solution") if (file.parent / name).exists()]:
             yield from parts if tree.is_relative_to(file.parent) else [file.parent]
+
+
+def _remove_hidden_tests(setup: Setup, root: Path) -> None:
+    """The tests of a task from the harness's history are still in HEAD. The build may have needed them."""
+    for id, pinned in () if setup.suite else setup.tasks.items():
+        if pinned.hidden and setup.is_own_history(id):
+            for entry in trees.unpack(setup.read(pinned.hidden)):
+                path = root / entry.path
+                inside = path.parent.resolve().is_relative_to(root.resolve())
+                if inside and is_test(entry.path) and path.is_file():
+                    remove_tree(path)
 
 
 def _holds_tasks(folder: Path) -> bool:

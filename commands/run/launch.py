@@ -71,7 +71,7 @@ def launch(
         if admitted:
             keeper.secrets.append(admitted.key)
         view = View(
-            read=(build.root, *readable),
+            read=(build.root, *readable) if workshop.setup.needs_arm else readable,
             write=(place.root,),
             network=workshop.setup.harness.network,
             gateway=(gateway.socket, gateway.port) if gateway else None,

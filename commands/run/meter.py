@@ -58,6 +58,11 @@ class Meter:
     def cost(self) -> int:
         return sum(call.cost for call in self.calls)
 
+    @property
+    def held_to(self) -> Bounds:
+        """The bounds of the last check, which a later amendment does not reach."""
+        return self._held_to or self._bounds()
+
     def start(self, edits: Callable[[], tuple[int, int]] | None = None) -> None:
         self._started, self._edits = time.monotonic(), edits
 

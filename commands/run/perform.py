@@ -24,9 +24,20 @@ _ENDINGS = {"iterations": "turn_limit", "cost": "cost_limit", "wall_clock": "tim
 
 
 def perform(
-    workshop: Workshop, arm: Arm, build: Build, task: str, supervisor: Supervisor, *, id: str, trial: int = 1
+    workshop: Workshop,
+    arm: Arm,
+    build: Build,
+    task: str,
+    supervisor: Supervisor,
+    *,
+    id: str,
+    trial: int = 1,
+    counts: bool = True,
 ) -> Performed:
-    """Whatever the harness does is a result. Raises Stopped or MachineFault when the cause lies elsewhere."""
+    """Whatever the harness does is a result. Raises Stopped or MachineFault when the cause lies elsewhere.
+
+    Unless the run `counts` for or against the arm, a failure of the model's server is only a warning.
+    """
     setup, sandbox = workshop.setup, workshop.sandbox
     pinned, spec = setup.tasks[task], setup.spec(task)
     meter = Meter(supervisor, share=1 - spec.judge.budget_share if spec.judge else Decimal(1))
@@ -36,6 +47,11 @@ def perform(
         meter.raise_failure()  # a setup that was stopped has not failed
     languages = pinned.task.languages or (detect_languages(fixture) if setup.harness.workloads else ())
     keeper = Keeper(workshop.secrets)
+    if setup.needs_arm and setup.is_own_history(task):
+        workshop.warn_once(
+            "own history",
+            f"{task} comes from the harness's own history, so the code in {{arm}} may hold its solution",
+        )
 
     with workshop.place(arm, build, languages, {"LAB_TASK": task, "LAB_TRIAL": str(trial)}) as place:
         copy_fixture(fixture, place.workspace)
@@ -67,7 +83,9 @@ def perform(
 
     passed = bool(graded and graded.passed)
     if launched.upstream_fault and not passed:
-        raise MachineFault(launched.upstream_fault)
+        if counts:
+            raise MachineFault(launched.upstream_fault)
+        workshop.lab.warn(f"{launched.upstream_fault}, so the failure may not be the harness's")
     transcript = _transcript(report, launched, spec.prompt, changed)
     judged = None
     if passed and spec.judge:
@@ -136,7 +154,7 @@ def _judge(
 
     assert workshop.gateway is not None
     account = JudgeAccount(meter)
-    allowance = int(meter.supervisor.bounds().cost * clause.budget_share)
+    allowance = int(meter.held_to.cost * clause.budget_share)
     verdict = judge(
         workshop.gateway,
         account,

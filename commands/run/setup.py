@@ -45,6 +45,17 @@ class Setup:
             ).value
         return self._specs[task]
 
+    @property
+    def needs_arm(self) -> bool:
+        """A command that never names the built tree, as that of an installed agent, is not shown it."""
+        return bool(self.suite) or "{arm}" in (self.project.value.harness.command or "")
+
+    def is_own_history(self, task: str) -> bool:
+        """Whether the task starts from an earlier commit of the harness's own repository."""
+        source, repo = self.spec(task).source, self.project.resolve(self.project.value.harness.repo)
+        top = repo.joinpath(*(".." for _ in Path(self.harness.subfolder).parts)).resolve()
+        return source is not None and (Path(self.tasks[task].path) / source.git).resolve() == top
+
 
 def setup_of(declared: ExperimentDeclared, read: BlobReader) -> Setup:
     harness = declared.harness

@@ -207,6 +207,28 @@ def test_a_sandboxed_agent_finds_no_hidden_test_and_no_ledger(cli, tmp_path, led
     assert all(each.outcome.sandboxed and each.outcome.runs[0].success for each in finished(ledger))
 
 
+@pytest.mark.parametrize(("tree", "seen"), [("{arm}", "later code\n"), ("{out}/../../../builds/*", "")])
+def test_a_task_from_the_harnesss_own_history_does_not_show_its_tests(cli, tmp_path, tree, seen):
+    look = f"harness: {{command: 'cat {tree}/tests/test_it.sh {tree}/it.sh 2>/dev/null; true'}}"
+    project = make_project(tmp_path, tasks=0, project=look, sandbox=True)
+    source = f"source: {{git: ../.., commit: '{project.commit()}'}}"
+    project.write("tasks/old/task.yaml", f"prompt: Write it.\nverify: sh tests/test_it.sh\n{source}")
+    for folder in ("", "tasks/old/hidden/"):
+        project.write(f"{folder}tests/test_it.sh", "test -e it.sh\n")
+    project.write("it.sh", "later code\n")
+    project.commit()
+    tried = cli("try", "tasks/old", "--json")
+    assert (tried.json["log"], "may hold its solution" in tried.err) == (seen, bool(seen))
+
+
+def test_mistakes_that_would_pass_unnoticed_are_named(cli, tmp_path):
+    project = make_project(tmp_path, tasks=1, project=PROJECT.replace("{arm}/", ""))
+    project.write("p.patch", PATCH)
+    file = project.experiment(arms=["{name: new, role: candidate, patch: p.patch}"])
+    assert "a patch changes no run" in cli("declare", file).err
+    assert "is not a task" in cli("try", "tasks", status=2).err
+
+
 @pytest.mark.parametrize(("sent", "cause"), [(signal.SIGINT, "interrupted"), (signal.SIGKILL, "lost")])
 def test_an_interrupted_experiment_goes_on_where_it_stopped(cli, tmp_path, ledger, home, sent, cause):
     hold, held = tmp_path / "hold", tmp_path / "held"
