@@ -11,7 +11,7 @@ from ops.cli import terminal
 from ops.cli.session import PATH, Session, as_json, command
 
 
-@command("analyze", example="lab analyze results/ --tasks tasks\nlab analyze --experiment obs-budget")
+@command("analyze", example="lab analyze results/ --tasks tasks\nlab analyze --experiment shorter-output")
 @click.argument("paths", nargs=-1, type=PATH)
 @click.option(
     "--sessions", type=PATH, multiple=True, metavar="DIR", help="Where the reports' transcripts are."

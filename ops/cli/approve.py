@@ -15,8 +15,8 @@ from projections.statement import NAMESPACE
 
 @command(
     "approve",
-    example="lab approve obs-budget-observation-4k --reviewer NAME\n"
-    "lab approve obs-budget-observation-4k --reviewer NAME --key ~/.ssh/id_ed25519",
+    example="lab approve shorter-output-prune-4k --reviewer NAME\n"
+    "lab approve shorter-output-prune-4k --reviewer NAME --key ~/.ssh/id_ed25519",
 )
 @click.argument("proposal")
 @click.option("--reviewer", metavar="NAME", help="Who approves. On a server, the token's owner.")
@@ -48,7 +48,7 @@ def approve_command(
     session.emit(review, print_approval)
 
 
-@command("revoke", example='lab revoke obs-budget-observation-4k --reviewer NAME --reason "The tasks leak."')
+@command("revoke", example='lab revoke shorter-output-prune-4k --reviewer NAME --reason "The tasks leak."')
 @click.argument("proposal")
 @click.option("--reviewer", metavar="NAME", help="Whose approval. Needed only if there are several.")
 @click.option("--reason", default="", metavar="TEXT", help="Kept with the revocation.")

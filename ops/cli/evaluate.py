@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @command(
     "evaluate",
     example="lab evaluate shorter-output\nlab evaluate shorter-output --rules strict --out again\n"
-    "lab evaluate two-result-tables.yaml",
+    "lab evaluate two-prompts.yaml",
 )
 @click.argument("name", metavar="ID|RUN-DIR|EXPERIMENT.yaml")
 @click.option("--out", metavar="DIR", type=PATH, help="Decide again into this folder, recording nothing.")

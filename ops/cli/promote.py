@@ -12,7 +12,7 @@ _write = click.option("--write", is_flag=True, help="Make the change. Without th
 
 
 @command(
-    "promote", example="lab promote obs-budget-observation-4k\nlab promote obs-budget-observation-4k --write"
+    "promote", example="lab promote shorter-output-prune-4k\nlab promote shorter-output-prune-4k --write"
 )
 @click.argument("proposal")
 @_write
@@ -31,7 +31,7 @@ def promote_command(session: Session, proposal: str, write: bool) -> None:
     report(session, result, "promote")
 
 
-@command("rollback", example="lab rollback obs-budget-observation-4k --write")
+@command("rollback", example="lab rollback shorter-output-prune-4k --write")
 @click.argument("proposal")
 @_write
 @click.option("--reason", default="", metavar="TEXT", help="Kept with the rollback.")

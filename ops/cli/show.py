@@ -20,7 +20,7 @@ _OTHER_KINDS = ("show_proposal", "show_search", "show_analysis")
 """Modules whose `show` prints what the name means, if it is one of theirs."""
 
 
-@command("show", example="lab show shorter-output\nlab show shorter-output-cut-4k\nlab show 42")
+@command("show", example="lab show shorter-output\nlab show shorter-output-prune-4k\nlab show 42")
 @click.argument("name", metavar="ID")
 @click.option("--include-heldout", is_flag=True, help="Show a held-out run's steps, on the record.")
 def show_command(session: Session, name: str, include_heldout: bool) -> None:
