@@ -106,3 +106,15 @@ def _flatten(top: Path) -> None:
         for folder in folders:
             folder.chmod(0o700)
             waiting.append(folder.rename(top / os.urandom(8).hex()))
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait until no other thread or process holds the folder, and hold it."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # NFS cannot lock a folder
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

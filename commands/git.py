@@ -40,6 +40,11 @@ def resolve_commit(repo: Path, revision: str = "HEAD") -> str:
         raise BadInput(f"{repo} must be a git repository with a commit at {revision} ({error})") from None
 
 
+def common_folder(repo: Path) -> Path:
+    """What all of a repository's worktrees share: usually its `.git`."""
+    return (repo / os.fsdecode(git(repo, "rev-parse", "--git-common-dir").rstrip(b"\n"))).resolve()
+
+
 def top_level(repo: Path) -> Path:
     return Path(os.fsdecode(git(repo, "rev-parse", "--show-toplevel").rstrip(b"\n")))
 

@@ -1,6 +1,5 @@
 """Building an arm from a fresh worktree of its commit."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +9,8 @@ import msgspec
 
 from commands import trees
 from commands.declare.harness import repository
-from commands.disk import remove_tree, replace_file
-from commands.git import git, top_level
+from commands.disk import locked, remove_tree, replace_file
+from commands.git import common_folder, git, top_level
 from commands.inputs.project import task_folders
 from commands.inputs.tasks import NAME, find_tasks, linked_parts
 from commands.masking import mask
@@ -108,25 +107,26 @@ def _check_out(setup: Setup, commit: str, root: Path) -> None:
     """Leaves the files and no worktree: the repository's history may hold hidden tests."""
     repo = top_level(repository(setup.project))
     root.parent.mkdir(parents=True, exist_ok=True)
-    _forget_worktree(repo, root)
-    remove_tree(root)
-    try:
-        git(repo, "worktree", "add", "--detach", "--quiet", str(root), commit)
-        if (root / ".gitmodules").exists():
-            git(root, "submodule", "update", "--init", "--recursive", "--quiet")
-            for link in list(root.glob("*/**/.git")):
-                remove_tree(link)
-    finally:
-        _forget_worktree(repo, root)
+    common = common_folder(repo)
+    with locked(common):  # a record that another build is still writing looks like a killed one's
+        _forget_worktree(common, root)
+        remove_tree(root)
+        try:
+            git(repo, "worktree", "add", "--detach", "--quiet", str(root), commit)
+            if (root / ".gitmodules").exists():
+                git(root, "submodule", "update", "--init", "--recursive", "--quiet")
+                for link in list(root.glob("*/**/.git")):
+                    remove_tree(link)
+        finally:
+            _forget_worktree(common, root)
     if not setup.suite:  # a suite grades itself, and may read its tasks from its own tree
         for path in list(_task_paths(setup, repo, root)):
             if path != root and path.parent.resolve().is_relative_to(root.resolve()):
                 remove_tree(path)
 
 
-def _forget_worktree(repo: Path, root: Path) -> None:
+def _forget_worktree(common: Path, root: Path) -> None:
     """Like `git worktree prune` for this one worktree, which a killed run may have left too."""
-    common = repo / os.fsdecode(git(repo, "rev-parse", "--git-common-dir").rstrip(b"\n"))
     for record in common.glob("worktrees/*"):
         pointer = record / "gitdir"
         named = (record / pointer.read_text().strip()).resolve() if pointer.exists() else None

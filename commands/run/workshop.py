@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Self
 from commands import trees
 from commands.declare.harness import name_in_home, repository
 from commands.disk import remove_tree
-from commands.git import git
+from commands.git import common_folder
 from commands.inputs.project import task_folders
 from commands.inputs.tasks import linked_parts
 from commands.lab import Lab
@@ -173,8 +173,7 @@ class Workshop:
         # On a worker the project's paths may be missing, closed to this user, or something else altogether.
         with suppress(PermissionError, BadInput):
             if (repo := repository(setup.project)).is_dir():
-                common = os.fsdecode(git(repo, "rev-parse", "--git-common-dir").rstrip(b"\n"))
-                paths.append((repo / common).resolve())
+                paths.append(common_folder(repo))
         if not setup.suite:
             with suppress(PermissionError):
                 paths += task_folders(setup.project)
