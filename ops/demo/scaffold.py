@@ -19,7 +19,7 @@ _IDENTITY = {
     for key, value in (("NAME", "demo"), ("EMAIL", "demo@example.invalid"))
 }
 # Like many a real test run, the project's own check says what matters only after much that does not.
-_NOISE = """awk 'BEGIN { for (n = 1; n <= 900; n++) printf "style rule %-40d ok\\n", n }'\n"""
+_NOISE = """awk 'BEGIN { for (n = 1; n <= RULES; n++) printf "style rule %-40d ok\\n", n }'\n"""
 
 
 class _Task(msgspec.Struct, frozen=True):
@@ -35,8 +35,9 @@ def write_project(root: Path) -> list[str]:
     """Returns the development tasks' ids."""
     shutil.copytree(_HERE / "project", root, ignore=shutil.ignore_patterns("__pycache__"))
     tasks = msgspec.convert(tomllib.loads((_HERE / "tasks.toml").read_text()), dict[str, _Task])
-    for id, task in tasks.items():
-        files = (trees.Entry(name, trees.FILE, text.encode()) for name, text in _files(id, task).items())
+    for index, (id, task) in enumerate(tasks.items()):
+        texts = _files(id, task, rules=650 + 160 * (index % 7))
+        files = (trees.Entry(name, trees.FILE, text.encode()) for name, text in texts.items())
         trees.lay_over(files, root / "tasks" / id)
     (root / "fixes.json").write_text(json.dumps({_program(id): task.fixes for id, task in tasks.items()}))
     git(root, "init", "--quiet")
@@ -50,7 +51,7 @@ def _program(id: str) -> str:
     return f"{name}.{extension}"
 
 
-def _files(id: str, task: _Task) -> dict[str, str]:
+def _files(id: str, task: _Task, rules: int) -> dict[str, str]:
     (language, interpreter), program = _LANGUAGES[id.split("-")[0]], _program(id)
     solved = task.source
     for old, new in task.fixes:
@@ -59,7 +60,7 @@ def _files(id: str, task: _Task) -> dict[str, str]:
         "task.yaml": f"languages: [{language}]\nsplit: {task.split}\nprompt: {task.prompt}\n"
         f"verify: sh acceptance.sh\nexpected_paths: [{program}]\n",
         f"repo/{program}": f"{task.source}\n",
-        "repo/check.sh": _NOISE + _cases(interpreter, program, task.examples),
+        "repo/check.sh": _NOISE.replace("RULES", str(rules)) + _cases(interpreter, program, task.examples),
         "hidden/acceptance.sh": _cases(interpreter, program, task.hidden),
         f"solution/{program}": f"{solved}\n",
     }
