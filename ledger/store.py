@@ -248,6 +248,14 @@ def _body(event: Event) -> bytes:
 
 
 def _decoded(pages: Iterable[list[tuple[Any, ...]]]) -> Iterator[Recorded[Any]]:
+    """A type's first event goes through `decode`, as does any that fails, for its message."""
+    current: dict[tuple[str, int], Callable[[bytes], Event]] = {}
     for page in pages:
         for seq, stream, version, type, schema, time, actor, _, body, hash in page:
-            yield Recorded(seq, stream, version, time, actor, hash, decode(seq, type, schema, body))
+            try:
+                event = current[type, schema](body)
+            except (KeyError, msgspec.DecodeError, UnicodeError, TypeError):
+                event = decode(seq, type, schema, body)
+                if (type, schema) == (event.TYPE, event.SCHEMA):  # so it needs no upcast
+                    current[type, schema] = decoder(type, schema).decode
+            yield Recorded(seq, stream, version, time, actor, hash, event)

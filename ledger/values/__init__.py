@@ -6,8 +6,11 @@ No value has an optional float: msgspec writes NaN as null, which would pass for
 import msgspec
 
 
-class Value(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Stored without the fields that hold their default, so a default is part of the format."""
+class Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Stored without the fields that hold their default, so a default is part of the format.
+
+    A value is a tree, never part of a cycle, so the garbage collector is spared a ledger's millions.
+    """
 
 
 class Blob(Value, frozen=True):
