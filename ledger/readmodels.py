@@ -6,7 +6,6 @@ from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from ledger.events import Event, Recorded
 from ledger.store import Ledger
@@ -20,6 +19,15 @@ _entries = sa.Table(
 )
 _POSITION = ""
 """The key under which a model keeps the last sequence number that it has seen."""
+
+# Built once, since building and compiling a statement takes several times as long as running it.
+_SELECT = sa.select(_entries.c.key, _entries.c.value).where(
+    _entries.c.model == sa.bindparam("model"), _entries.c.key.in_(sa.bindparam("keys", expanding=True))
+)
+_UPSERT = sa.text(
+    "INSERT INTO read_models (model, key, value) VALUES (:model, :key, :value) "
+    "ON CONFLICT (model, key) DO UPDATE SET value = excluded.value"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,8 @@ class ReadModel:
 
 def look_up(ledger: Ledger, model: ReadModel, keys: Sequence[str]) -> dict[str, bytes]:
     """The values of those keys that have one, as of now."""
+    if not keys:
+        return {}
     catch_up(ledger, model)
     with ledger.database.reading() as connection:
         return _select_all(connection, model, keys)
@@ -42,15 +52,11 @@ def look_up(ledger: Ledger, model: ReadModel, keys: Sequence[str]) -> dict[str, 
 
 def catch_up(ledger: Ledger, model: ReadModel) -> None:
     with ledger.database.reading() as connection:
-        exists = sa.inspect(connection).has_table(_entries.name)
+        exists = connection.dialect.has_table(connection, _entries.name)
         position = _position(connection, model) if exists else 0
     if not exists:
         with ledger.database.writing() as connection:
             _entries.create(connection, checkfirst=True)
-    insert = (postgresql if ledger.database.postgres else sqlite).insert(_entries)
-    upsert = insert.on_conflict_do_update(
-        index_elements=["model", "key"], set_={"value": insert.excluded.value}
-    )
     events = ledger.read_type(*model.kinds, after=position)
     while batch := list(islice(events, 200)):
         with ledger.database.writing() as connection:
@@ -59,7 +65,7 @@ def catch_up(ledger: Ledger, model: ReadModel) -> None:
             values = _accumulated(connection, model, entries) if model.accumulates else dict(entries)
             values[_POSITION] = b"%d" % max(position, batch[-1].seq)
             connection.execute(
-                upsert, [{"model": model.name, "key": k, "value": v} for k, v in values.items()]
+                _UPSERT, [{"model": model.name, "key": k, "value": v} for k, v in values.items()]
             )
 
 
@@ -93,6 +99,4 @@ def _position(connection: sa.Connection, model: ReadModel) -> int:
 
 
 def _select(connection: sa.Connection, model: ReadModel, keys: Sequence[str]) -> dict[str, bytes]:
-    query = sa.select(_entries.c.key, _entries.c.value)
-    wanted = query.where(_entries.c.model == model.name, _entries.c.key.in_(keys))
-    return {row.key: row.value for row in connection.execute(wanted)}
+    return {row.key: row.value for row in connection.execute(_SELECT, {"model": model.name, "keys": keys})}

@@ -37,6 +37,7 @@ REQUIRED = ("task", "success")
 
 
 @lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """`Input Tokens`, `inputTokens` and `input_tokens` are one name."""
     return re.sub(r"[\W_]", "", name.casefold())
