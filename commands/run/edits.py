@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
@@ -35,6 +35,8 @@ LARGEST_DIFF = 4 * 1024**2
 _MOST_CHUNKS_COUNTED = 16
 _SETTLED_NANOS = 50_000_000
 
+_Change = tuple[str, os.stat_result | None, os.stat_result | None, int]
+
 
 class Comparison:
     """File by file, by content and the executable bit: times are the agent's to forge."""
@@ -47,11 +49,11 @@ class Comparison:
 
     def old(self, name: str) -> bytes:
         """A file's first `LARGEST_TEXT` bytes and more, or a link's target; empty for anything else."""
-        data = next(_chunks(self.fixture / name), b"")
+        data = next(_chunks(self.fixture, name), b"")
         return moved(data, self.fixture, self.workspace) if name in self.anchored else data
 
     def new(self, name: str) -> bytes:
-        return next(_chunks(self.workspace / name), b"")
+        return next(_chunks(self.workspace, name), b"")
 
     def differs(self, name: str, old: os.stat_result | None, new: os.stat_result | None) -> bool:
         if old is None or new is None or _mode(old) != _mode(new):
@@ -60,7 +62,7 @@ class Comparison:
             return self.old(name) != self.new(name)
         if name in self.anchored or old.st_size != new.st_size:
             return name not in self.anchored or old.st_mtime_ns != new.st_mtime_ns
-        pairs = zip_longest(_chunks(self.fixture / name), _chunks(self.workspace / name))
+        pairs = zip_longest(_chunks(self.fixture, name), _chunks(self.workspace, name))
         return any(ours != theirs for ours, theirs in pairs)
 
 
@@ -76,6 +78,11 @@ class Edits:
         self._files = Comparison(fixture, workspace)
         self._known: dict[str, tuple[object, int | None]] = {}
         self._skipped: dict[tuple[str, bool], bool] = {}
+        self._final: list[_Change] | None = None
+
+    def settle(self) -> None:
+        """Take the last look, once nothing writes to the workspace any more."""
+        self._final = list(self._look())
 
     def count(self) -> tuple[int, int]:
         """Files changed, and lines added plus lines removed. A binary file has no lines."""
@@ -128,7 +135,10 @@ class Edits:
                 return ignored
         return False
 
-    def _changes(self) -> Iterator[tuple[str, os.stat_result | None, os.stat_result | None, int]]:
+    def _changes(self) -> Iterable[_Change]:
+        return self._look() if self._final is None else self._final
+
+    def _look(self) -> Iterator[_Change]:
         settled = time.time_ns() - _SETTLED_NANOS
         before, after = without_folders(self._before), files_of(self._files.workspace, self._skip)
         for name in sorted(before.keys() | after.keys()):
@@ -153,8 +163,8 @@ class Edits:
             return 0
         if max(map(len, versions)) <= LARGEST_TEXT:
             return lines.changed_lines(*versions)
-        before = _newlines(self._files.fixture / name) if old else 0
-        after = _newlines(self._files.workspace / name) if new else 0
+        before = _newlines(self._files.fixture, name) if old else 0
+        after = _newlines(self._files.workspace, name) if new else 0
         return max(abs(after - before), 1)
 
     def _file_diff(
@@ -193,9 +203,10 @@ def _mode(status: os.stat_result) -> int:
     return stat.S_IFMT(status.st_mode)
 
 
-def _chunks(path: Path) -> Iterator[bytes]:
+def _chunks(folder: Path, name: str) -> Iterator[bytes]:
+    path = f"{folder}/{name}"  # making a Path costs more than reading a small file
     try:
-        mode = path.lstat().st_mode
+        mode = os.lstat(path).st_mode
         if stat.S_ISLNK(mode):
             yield os.readlink(os.fsencode(path))  # noqa: PTH115  pathlib would tidy the target
         elif stat.S_ISREG(mode):
@@ -210,9 +221,10 @@ def _chunks(path: Path) -> Iterator[bytes]:
         return
 
 
-def _newlines(path: Path) -> int:
+def _newlines(folder: Path, name: str) -> int:
     return sum(
-        chunk.count(b"\n") for _, chunk in zip(range(_MOST_CHUNKS_COUNTED), _chunks(path), strict=False)
+        chunk.count(b"\n")
+        for _, chunk in zip(range(_MOST_CHUNKS_COUNTED), _chunks(folder, name), strict=False)
     )
 
 

@@ -117,9 +117,10 @@ def _undo(grader: Grader, files: Comparison, after: dict[str, os.stat_result]) -
     reported = set()
     restored = {}
     for name in sorted(before.keys() | after.keys()):
-        old, new, path = before.get(name), after.get(name), PurePosixPath(name)
+        old, new = before.get(name), after.get(name)
         if not files.differs(name, old, new):
             continue
+        path = PurePosixPath(name)
         # Bytecode can be made to pass for any source, and installed packages include the runner.
         is_cache = not {"__pycache__", ".pytest_cache"}.isdisjoint(path.parts)
         is_installed = any(str(each) in files.installed for each in (path, *path.parents))

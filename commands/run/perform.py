@@ -71,6 +71,7 @@ def perform(
         warn_of_crash(workshop, arm.name, launched.process, keeper)
 
         report = read_self_report(workshop, place, keeper)
+        edits.settle()
         figures = _figures(report, launched, meter, edits.count())
         meter.finish(figures)
         diff, changed = edits.diff(), tuple(map(printable, edits.paths()))
