@@ -73,7 +73,7 @@ def measure(url: str, lab: Lab, *, clients: int, seconds: float) -> Result:
 
 def main(location: str | None = None, *, clients: int = 16, seconds: float = 60) -> None:
     with tempfile.TemporaryDirectory() as home, Ledger(location or Path(home, "ledger.db")) as ledger:
-        with _serving(location or ledger.database.name, home) as url:
+        with serving(location or ledger.database.name, home) as url:
             result = measure(url, Lab(ledger, Path(home), "benchmark"), clients=clients, seconds=seconds)
         verified = verify_ledger(ledger).ok
     database = "PostgreSQL" if ledger.database.postgres else "SQLite"
@@ -113,7 +113,7 @@ def _append(url: str, name: str, token: str, until: float) -> Iterator[tuple[str
 
 
 @contextmanager
-def _serving(location: str, home: str) -> Iterator[str]:
+def serving(location: str, home: str) -> Iterator[str]:
     line = [sys.executable, "-I", "-c", "from ops.cli.main import main; main()", "serve", "--port", "0"]
     env = os.environ | {"LAB_HOME": home, "LAB_LEDGER": location, "LAB_LOG": "info", "LAB_LOG_FORMAT": "json"}
     with subprocess.Popen(line, env=env, stderr=subprocess.PIPE, text=True) as process:

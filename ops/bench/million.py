@@ -1,0 +1,110 @@
+"""A ledger of 1,000,000 events, beside a small one that holds the same last experiments.
+
+Four fifths of it are decided experiments of 2,000 events each, and the rest are runs outside any.
+"""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import httpx
+
+from commands.inputs.policy import load_policy
+from ledger.blobs import Content
+from ledger.events import Event, Recorded
+from ledger.events.experiments import ExperimentDeclared, RoundStarted, experiment_stream
+from ledger.events.runs import TRIES, CallCharged, Outcome, RunStarted, Slot, TrialFinished
+from ledger.store import Ledger
+from ledger.values.bounds import Bounds, Call
+from ledger.values.design import Arm, Design, Primary
+from ledger.values.harness import ApprovalPolicy, File, Harness
+from ledger.values.runs import Figures, Run
+from ledger.values.tasks import PinnedTask, Task
+from ops.bench.clients import serving
+from ops.bench.measures import LAB, Bench, Row, expect, interleaved, timed, used
+from ops.bench.store import EVENT
+from projections.experiment import Experiment
+from projections.proposals import propose
+from projections.replay import decide_round
+from projections.rules import pin_rules
+
+_TASKS, _TRIALS, _CALLS = 20, 2, 23
+_TRIES = 500
+_EVENTS = _TASKS * _TRIALS * 2 * (_CALLS + 2) + _TRIES
+"""For each experiment, nearly."""
+_ARMS = (Arm("baseline", "baseline"), Arm("cheaper", "candidate", "window", settings={"window": 50}))
+_FILE = Content.of(b"id: made-up\n")
+
+
+def million(bench: Bench) -> Iterator[Row]:
+    homes = {"large": bench.scratch / "large", "small": bench.scratch / "small"}
+    events = fill(homes["large"] / "ledger.db", bench.size(1_000_000) // _EVENTS or 1)
+    beside = f"{fill(homes['small'] / 'ledger.db', 1):,} events"
+
+    verify = used([*LAB, "verify", "--json"], bench.scratch, LAB_HOME=homes["large"])
+    expect(json.loads(verify.output)["events"], events, "events verified")
+    yield Row(f"verify, {events:,} events", "peak MB", verify.megabytes, "the limit", 200, "at most", 1)
+    yield Row(f"verify, {events:,} events", "s", verify.seconds, "", None)
+
+    def row(work: str, seconds: dict[str, float]) -> Row:
+        large, small = seconds["large"] * 1000, seconds["small"] * 1000
+        return Row(f"{work}, {events:,} events", "ms", large, beside, small, "at most", 1.5)
+
+    for command in ("evaluate", "show"):
+        sides = {name: partial(_command, command, home) for name, home in homes.items()}
+        yield row(command, interleaved(sides, bench.rounds(5)))
+    sides = {name: partial(_first_page, home) for name, home in homes.items()}
+    yield row("A server's first page", interleaved(sides, bench.rounds(5)))
+
+
+def fill(path: Path, experiments: int) -> int:
+    """Returns how many events there are. The last experiment is `experiment-1`."""
+    with Ledger(path) as ledger:
+        for number in range(experiments, 0, -1):
+            id = f"experiment-{number}"
+            stream, (events, contents) = experiment_stream(id), _runs(id)
+            ledger.append(TRIES, [EVENT] * _TRIES, actor="bench")
+            recorded = ledger.append(stream, events, actor="bench", contents=contents)
+            decided = decide_round(Experiment(recorded), 1, ())
+            unplaced = Recorded[Event](0, stream, len(recorded) + 1, "", "bench", b"", decided)
+            ledger.append(stream, [decided, *propose(Experiment([*recorded, unplaced]), 1)], actor="bench")
+        return ledger.head()
+
+
+def _runs(id: str) -> tuple[list[Event], list[Content]]:
+    tasks = [Task(f"task-{number}", "heldout", ("shell",)) for number in range(_TASKS)]
+    rules, file = pin_rules("sign", load_policy(None), 1, {}, None), File(f"{id}.yaml", _FILE.blob)
+    design = Design(
+        id, "Less is cheaper.", Primary("tokens_per_run", "lower"), "heldout", _ARMS, rules, _TRIALS
+    )
+    pinned = tuple(PinnedTask(task, "tasks", "0", _FILE.blob, _FILE.blob, _FILE.blob) for task in tasks)
+    bounds, trials = Bounds(40, 10**6, 60_000), range(1, _TRIALS + 1)
+    events: list[Event] = [
+        ExperimentDeclared(
+            design, {"file": id}, file, ApprovalPolicy(), Harness(file), pinned, bounds=bounds
+        ),
+        RoundStarted(1, "0" * 40, trials=tuple(trials)),
+    ]
+    contents = [_FILE]
+    for slot in (Slot(1, trial, arm.name, task.id) for trial in trials for task in tasks for arm in _ARMS):
+        tokens = 4000 if slot.arm == "baseline" else 2000
+        call = Call("some-model", tokens, 0, 0, 100, cost=tokens)
+        figures = Figures(_CALLS, _CALLS, tokens * _CALLS, 0, 100 * _CALLS, cost=tokens * _CALLS, millis=9000)
+        name = f"{id}@1/{slot.arm}/{slot.task}/{slot.trial}.1"
+        run = Run(name, slot.task or "", True, figures, slot.arm, slot.trial, "heldout", ("shell",))
+        contents.append(Content.of(f"The log of {name}\n".encode() * 20))
+        events += [RunStarted(slot, 1, "bench"), *[CallCharged(slot, 1, call)] * _CALLS]
+        events.append(TrialFinished(slot, 1, 1, Outcome((run,), 9000, True, True, 0, log=contents[-1].blob)))
+    return events, contents
+
+
+def _command(command: str, home: Path) -> float:
+    return used([*LAB, command, "experiment-1", "--json"], home, LAB_HOME=home).seconds
+
+
+def _first_page(home: Path) -> float:
+    """Of a server that has just started, and so has nothing in memory."""
+    with serving(str(home / "ledger.db"), str(home)) as url, httpx.Client(trust_env=False, timeout=60) as web:
+        web.get(f"{url}/healthz")
+        return timed(lambda: expect("experiment-1" in web.get(url).text, True, "the page has the experiment"))

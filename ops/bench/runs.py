@@ -1,0 +1,91 @@
+"""The time that one more run takes, when its agent and its check are a line of shell each.
+
+It is the difference between a long experiment and a short one, so starting up is no part of it.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from itertools import count
+from pathlib import Path
+
+from ops.bench import projects
+from ops.bench.measures import LAB, Bench, Row, expect, interleaved, used
+from ops.bench.peers import installed
+
+_FEW = 2
+"""The fewest trials that an experiment may have."""
+
+_Side = Callable[[int], float]
+"""Takes a number of trials, and gives the seconds of a whole experiment."""
+
+
+def runs(bench: Bench) -> Iterator[Row]:
+    tasks, more_trials = bench.size(10, 2), 4
+    sides = {
+        "open": _ours(bench.scratch / "open", tasks, "off"),
+        "confined": _ours(bench.scratch / "confined", tasks, {"required": True}),
+    }
+    if bench.peers:
+        sides["peer"] = _theirs(bench.scratch / "peer", tasks, installed(bench.peers, "harnesslab"))
+    for side in sides.values():
+        side(_FEW)  # each prepares its fixtures once
+
+    def each(side: _Side) -> Callable[[], float]:
+        return lambda: (
+            (side(_FEW + more_trials) - side(_FEW)) / (more_trials * tasks * len(projects.ARMS)) * 1000
+        )
+
+    millis = interleaved({name: each(side) for name, side in sides.items()}, bench.rounds(3))
+    yield Row("A run, no sandbox", "ms", millis["open"], "harnesslab", millis.get("peer"), "at most", 0.5)
+    yield Row(
+        "A run, in the sandbox", "ms", millis["confined"], "harnesslab", millis.get("peer"), "at most", 1
+    )
+
+
+def _ours(folder: Path, tasks: int, sandbox: object) -> _Side:
+    root, numbers = folder / "project", count()
+    projects.write_project(root, tasks, sandbox=sandbox)
+
+    def side(trials: int) -> float:
+        experiment = projects.write_experiment(root, f"experiment-{next(numbers)}", trials)
+        done = used([*LAB, "run", experiment, "--jobs", "1"], root, LAB_HOME=folder / "home")
+        passed = re.findall(rf" {tasks * trials}/{tasks * trials} ", done.output)
+        expect(len(passed), len(projects.ARMS), "arms whose runs all passed")
+        return done.seconds
+
+    return side
+
+
+def _theirs(folder: Path, tasks: int, programs: Path) -> _Side:
+    """The same fixtures, agent and hidden check."""
+    suite = {
+        "name": "bench",
+        "tasks": [f"task-{number}.yaml" for number in range(tasks)],
+        "variants": [{"id": arm, "runner": "generic", "command": projects.AGENT} for arm in projects.ARMS],
+    }
+    files = {"suite.yaml": json.dumps(suite), "check.sh": projects.CHECK}
+    for number in range(tasks):
+        task = {
+            "id": f"task-{number}",
+            "name": f"Task {number}",
+            "repo": {"path": f"repo-{number}"},
+            "prompt": projects.PROMPT,
+            "verification": {
+                "command": projects.VERIFY,
+                "inject": [{"source": "check.sh", "dest": "check.sh"}],
+            },
+        }
+        files[f"task-{number}.yaml"] = json.dumps(task)
+        projects.write_repository(folder / f"repo-{number}", projects.fixture(number))
+    projects.write_files(folder, files)
+
+    def side(trials: int) -> float:
+        options = ("--repetitions", str(trials), "--parallelism", "1", "--yes")
+        line = [programs / "harnesslab", "run", "suite.yaml", *options]
+        done = used(line, folder, HARNESSLAB_HOME=folder / "home", COLUMNS="200")
+        passed = re.findall(r"^\[\d+/\d+\] .* pass\b", done.output, re.MULTILINE)
+        expect(len(passed), tasks * trials * len(projects.ARMS), "harnesslab's runs that passed")
+        return done.seconds
+
+    return side

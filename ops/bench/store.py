@@ -1,0 +1,139 @@
+"""Appending, replaying and verifying, beside eventsourcing and bare loops. Each commit waits for the disk."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from itertools import count
+
+import msgspec
+
+from commands.verify import verify_ledger
+from ledger.events import Event
+from ledger.events.runs import TRIES, Outcome, TaskTried
+from ledger.snapshot import snapshot
+from ledger.store import Ledger
+from ledger.values.runs import Figures, Run
+from ledger.verify import grow_tree
+from ops.bench import bare, peers
+from ops.bench.cluster import Cluster, server_programs
+from ops.bench.measures import Bench, Row, expect, interleaved, timed
+from ops.cli import terminal
+
+_FIGURES = Figures(
+    31, 44, 912_345, 801_234, 12_345, None, 48_123, 731_250, 184_321, files_changed=3, lines_changed=57
+)
+_RUN = Run(
+    "shorter-output@1/observation-4k/fix-the-gift-card-label/2.1",
+    "fix-the-gift-card-label",
+    True,
+    _FIGURES,
+    arm="observation-4k",
+    trial=2,
+    split="heldout",
+    languages=("python", "typescript"),
+    category="bug-fix",
+    turn_limit=40,
+    conditions={"model": "some-model-2030-01-01", "suite": "direct", "tasks": "0123456789abcdef" * 4},
+)
+EVENT = TaskTried("0123456789" * 4, Outcome((_RUN,), 184_321, True, True, 0, workload="python"))
+"""A run's result, of about 700 bytes."""
+
+_RATE = "events/s"
+_Sides = dict[str, Callable[[], float]]
+
+
+def append(bench: Bench) -> Iterator[Row]:
+    yield from _appends(bench, "One durable append", appends=bench.size(200, 5), size=1, bar=1)
+
+
+def batch(bench: Bench) -> Iterator[Row]:
+    yield from _appends(bench, "Batches of 1,000", appends=bench.size(3), size=1000, bar=2)
+
+
+def replay(bench: Bench) -> Iterator[Row]:
+    with ExitStack() as stack:
+        ledger, driver = _filled(stack, bench, batches := bench.size(50))
+        events = batches * 1000
+
+        def ours() -> None:
+            expect(sum(1 for _ in ledger.read(TRIES)), events, "events replayed")
+
+        sides: _Sides = {
+            "ours": lambda: timed(ours),
+            "bare": lambda: timed(lambda: expect(bare.replay(driver, TaskTried), events, "events replayed")),
+        }
+        if bench.peers:
+            location, body = str(bench.scratch / "peer.db"), msgspec.json.encode(EVENT)
+            ask = stack.enter_context(peers.eventsourcing(bench.peers, location, body))
+            ask("append", batches, 1000)
+            sides["peer"] = lambda: ask("replay")
+        yield from _rates("Typed replay, SQLite", events, interleaved(sides, bench.rounds(7)), bar=4)
+
+
+def verify(bench: Bench) -> Iterator[Row]:
+    with ExitStack() as stack:
+        ledger, driver = _filled(stack, bench, bench.size(50))
+        events, root = ledger.head(), bare.verify(driver)
+
+        def hashes() -> None:
+            with snapshot(ledger) as stored:
+                expect(grow_tree(stored.rows(), stored.events).root(), root, "the root")
+
+        sides: _Sides = {
+            "hashes": lambda: timed(hashes),
+            "whole": lambda: timed(lambda: expect(verify_ledger(ledger).root, root.hex(), "the root")),
+            "bare": lambda: timed(lambda: bare.verify(driver)),
+        }
+        rate = {name: events / seconds for name, seconds in interleaved(sides, bench.rounds(7)).items()}
+    yield Row("Verifying chain and tree", _RATE, rate["hashes"], "bare loop", rate["bare"], "at least", 0.7)
+    yield Row("All of verify, decoding too", _RATE, rate["whole"], "bare loop", rate["bare"])
+
+
+def _appends(bench: Bench, work: str, *, appends: int, size: int, bar: float) -> Iterator[Row]:
+    def rows(database: str, new: Callable[[], str]) -> Iterator[Row]:
+        with ExitStack() as stack:
+            sides = _appenders(stack, bench, new, appends, size)
+            interleaved(sides, 1)  # connections are made, and statements prepared
+            seconds = interleaved(sides, bench.rounds(21))
+        return _rates(f"{work}, {database}", appends * size, seconds, bar=bar)
+
+    numbers = count()
+    yield from rows("SQLite", lambda: str(bench.scratch / f"{next(numbers)}.db"))
+    if (programs := server_programs()) is None:
+        terminal.warn("PostgreSQL's server programs are not installed, so its rows are left out")
+        return
+    with Cluster(programs, durable=True) as cluster:
+        yield from rows("PostgreSQL", cluster.new_database)
+
+
+def _appenders(stack: ExitStack, bench: Bench, new: Callable[[], str], appends: int, size: int) -> _Sides:
+    """Ours and the peer's both hold each append to the version that the stream was at."""
+    ledger, chain = stack.enter_context(Ledger(new())), stack.enter_context(closing(bare.Chain(new())))
+    events: list[Event] = [EVENT] * size
+    versions = count(0, size)
+
+    def repeated(work: Callable[[], object]) -> Callable[[], float]:
+        return lambda: sum(timed(work) for _ in range(appends))
+
+    sides = {
+        "ours": repeated(lambda: ledger.append(TRIES, events, actor="bench", expected=next(versions))),
+        "bare": repeated(lambda: chain.append(events)),
+    }
+    if bench.peers:
+        ask = stack.enter_context(peers.eventsourcing(bench.peers, new(), msgspec.json.encode(EVENT)))
+        sides["peer"] = lambda: ask("append", appends, size)
+    return sides
+
+
+def _filled(stack: ExitStack, bench: Bench, batches: int) -> tuple[Ledger, sqlite3.Connection]:
+    path = bench.scratch / "ledger.db"
+    ledger = stack.enter_context(Ledger(path))
+    for _ in range(batches):
+        ledger.append(TRIES, [EVENT] * 1000, actor="bench")
+    return ledger, stack.enter_context(closing(sqlite3.connect(path)))
+
+
+def _rates(work: str, events: int, seconds: dict[str, float], *, bar: float) -> Iterator[Row]:
+    rate = {name: events / each for name, each in seconds.items()}
+    yield Row(work, _RATE, rate["ours"], "eventsourcing", rate.get("peer"), "at least", bar)
+    yield Row(work, _RATE, rate["ours"], "bare loop", rate["bare"])
