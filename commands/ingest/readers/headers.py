@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 
 from commands.ingest.source import Names
 from commands.inputs.document import suggest
@@ -37,10 +36,9 @@ REQUIRED = ("task", "success")
 
 
 @lru_cache(maxsize=4096)
-@lru_cache(maxsize=1024)
 def plain(name: str) -> str:
     """`Input Tokens`, `inputTokens` and `input_tokens` are one name."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return _PUNCTUATION.sub("", name.casefold())
 
 
 def check_columns(columns: Names) -> None:
