@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from commands.ingest.source import Names
 from commands.inputs.document import suggest
@@ -38,7 +39,7 @@ REQUIRED = ("task", "success")
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """`Input Tokens`, `inputTokens` and `input_tokens` are one name."""
-    return _PUNCTUATION.sub("", name.casefold())
+    return re.sub(r"[\W_]", "", name.casefold())
 
 
 def check_columns(columns: Names) -> None:
