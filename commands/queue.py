@@ -17,6 +17,8 @@ from ledger.events.requests import REQUESTS, RequestEnded, RequestTaken, RunRequ
 from ledger.store import Ledger
 from projections.queue import Request, Requests, State
 
+_MOST_WARNINGS = 50
+
 
 class RequestStatus(msgspec.Struct, frozen=True):
     experiment: str
@@ -27,6 +29,8 @@ class RequestStatus(msgspec.Struct, frozen=True):
     error: str | None = None
     exit_status: int | None = None
     """What `lab run` would have given, once it has ended."""
+    warnings: tuple[str, ...] = ()
+    """What it would have warned of, once it has ended."""
 
 
 def follow_requests(ledger: Ledger) -> Follower[Requests]:
@@ -66,18 +70,27 @@ def serve_request(lab: Lab, requests: Follower[Requests], id: str, jobs: int, st
             return
         asker = requests.refresh().by_experiment[id].actor
     status: Literal[0, 1, 2] = 0
-    said = []
+    why, warnings = None, dict[str, None]()
+
+    def warn(text: str) -> None:
+        lab.warn(text)
+        if len(warnings) < _MOST_WARNINGS:
+            warnings[" ".join(text.splitlines())] = None
+
     try:
-        go_on(Journal(replace(lab, actor=asker), id), jobs=jobs, stop=stop)
+        go_on(Journal(replace(lab, actor=asker, warn=warn), id), jobs=jobs, stop=stop)
     except Exception as error:
         failure = failure_of(error)
-        status, said = 2 if failure.exit_status == 2 else 1, [keep_text(str(failure))]
-    ended = RequestEnded(id, status, said[0].blob if said else None)
+        status, why = 2 if failure.exit_status == 2 else 1, keep_text(str(failure))
+    warned = keep_text("\n".join(warnings)) if warnings else None
+    ended = RequestEnded(id, status, why.blob if why else None, warned.blob if warned else None)
+    said = filter(None, (why, warned))
     requests.record(lab, lambda now: [ended] if now.is_open(id) else [], said)
 
 
 def _status(ledger: Ledger, request: Request) -> RequestStatus:
     error = read_text(ledger, request.log)
+    warnings = tuple((read_text(ledger, request.warnings) or "").splitlines())
     return RequestStatus(
-        request.experiment, request.state, request.actor, request.time, error, request.exit_status
+        request.experiment, request.state, request.actor, request.time, error, request.exit_status, warnings
     )

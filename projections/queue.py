@@ -20,6 +20,7 @@ class Request(msgspec.Struct, frozen=True):
     time: str
     exit_status: int | None = None
     log: Blob | None = None
+    warnings: Blob | None = None
 
     @property
     def open(self) -> bool:
@@ -45,4 +46,6 @@ class Requests:
                 known[id] = msgspec.structs.replace(known[id], state="running")
             case RequestEnded(id, status):
                 state = "failed" if status else "done"
-                known[id] = msgspec.structs.replace(known[id], state=state, exit_status=status, log=event.log)
+                known[id] = msgspec.structs.replace(
+                    known[id], state=state, exit_status=status, log=event.log, warnings=event.warnings
+                )

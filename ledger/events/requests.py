@@ -30,3 +30,5 @@ class RequestEnded(Event, frozen=True):
     """What `lab run` would have given."""
     log: Blob | None = None
     """Why it failed."""
+    warnings: Blob | None = None
+    """What `lab run` would have warned of, one a line."""

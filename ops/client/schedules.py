@@ -46,6 +46,8 @@ def run_experiment(
             server.warn(f"{id} is still queued, behind the server's other work")
         if now.round:
             progress(now.round.runs, now.round.planned)
+    for warning in asked.warnings:
+        server.warn(warning)
     if asked.state == "failed":
         raise (BadInput if asked.exit_status == 2 else Refused)(asked.error or f"the run of {id} failed")
     return evaluate(server, id)

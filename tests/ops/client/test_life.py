@@ -25,6 +25,7 @@ def test_an_experiment_lives_its_whole_life_through_a_server(cli, served, tmp_pa
 
     ran = cli("run", ours.experiment(), "--json")
     assert ran.json["arms"][1]["verdict"] == "accept"
+    assert ran.err.count("no gateway counts calls") == 1
     assert ran.out == cli("evaluate", "exp", "--json", *local).out == cli("run", "exp", "--json").out
     assert served.actors("experiment_declared") == served.actors("decided") == ["experimenter"]
     run = cli("analyze", "--experiment", "exp", "--include-heldout", "--json").json
