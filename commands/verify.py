@@ -13,6 +13,7 @@ from ledger.interchange import NO_BODY
 from ledger.snapshot import snapshot
 from ledger.store import Ledger
 from ledger.verify import BlobCount, Stored, Unexplained, check_blobs, check_chain, check_checkpoint, paged
+from projections.attempts import Attempts
 from projections.experiment import Experiment
 from projections.lawful import ONLY_IN_EXPERIMENTS, check_history
 
@@ -115,7 +116,7 @@ class Audit(Census):
 
     def check_experiments(self, only: str | None = None) -> Experiment | None:
         """Every experiment, or `only` the one with that stream, which is returned if it is lawful."""
-        wanted = None
+        wanted, attempts = None, Attempts()
         for stream, rows in self.streams() if self.unbroken else ():
             if only not in (None, stream):
                 continue
@@ -128,8 +129,11 @@ class Audit(Census):
             else:
                 self._experiments += 1
                 self._decisions += sum(round.decided is not None for round in experiment.rounds.values())
+                attempts.add(experiment)
                 wanted = experiment if only else None
                 del experiment
+        for omission in attempts.omissions():
+            self.report(omission)
         return wanted
 
     def result(self) -> Verification:

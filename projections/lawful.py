@@ -21,7 +21,7 @@ from ledger.events.runs import ArmBuilt, CallCharged, RunAbandoned, RunHeld, Run
 from projections.approvals import check_lawful
 from projections.experiment import Experiment, Round
 from projections.pending import must_finish, pending
-from projections.replay import replay
+from projections.replay import deciding_heldout, replay
 
 ONLY_IN_EXPERIMENTS = frozenset(kind.TYPE for kind in (ExperimentDeclared, TrialFinished, Decided))
 """In any other stream, these would be read as evidence and escape the rules."""
@@ -170,10 +170,13 @@ def _to_decision(experiment: Experiment, round: Round, event: Decided) -> Iterat
 
 
 def _check_decision(experiment: Experiment, recorded: Recorded[Event], decided: Decided) -> None:
-    arms = replay(experiment, decided.round).decision.arms
+    replayed = replay(experiment, decided.round)
+    arms = replayed.decision.arms
     given = [(arm.arm, experiment.design.arm(arm.arm).change, arm.verdict) for arm in arms]
     if given != [(each.arm, each.change, each.verdict) for each in decided.verdicts]:
         raise _unlawful(recorded, "its verdicts are not those of its document")
+    if set(decided.heldout) != deciding_heldout(replayed.evidence):
+        raise _unlawful(recorded, "its held-out tasks are not those that decided")
 
 
 @contextmanager

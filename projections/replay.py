@@ -24,14 +24,19 @@ def decide_round(experiment: Experiment, round: int, earlier: Iterable[Recorded[
     """`earlier` is every decision in the ledger. What matters of them is copied into the event."""
     design = experiment.design
     evidence = gather(experiment, round, Prior())
-    heldout = {run.task for runs in evidence.runs.values() for run in runs if run.split == "heldout"}
-    heldout = heldout if design.decide_on == "heldout" else set()
+    heldout = deciding_heldout(evidence)
     prior = _prior(experiment, heldout, earlier)
     decided = _decide(msgspec.structs.replace(evidence, prior=prior))
     verdicts = tuple(
         ArmVerdict(arm.arm, design.arm(arm.arm).change, arm.verdict) for arm in decided.decision.arms
     )
     return Decided(round, design.rules.name, prior, verdicts, tuple(sorted(heldout)), decided.document)
+
+
+def deciding_heldout(evidence: Evidence) -> set[str]:
+    if evidence.design.decide_on != "heldout":
+        return set()
+    return {run.task for runs in evidence.runs.values() for run in runs if run.split == "heldout"}
 
 
 def replay(experiment: Experiment, round: int | None = None) -> Replayed:

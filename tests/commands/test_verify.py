@@ -6,14 +6,20 @@ import msgspec
 import pytest
 
 from commands.checkpoint import keygen
+from commands.journal import load_experiment
 from commands.lab import Lab
 from commands.prove import choose_checkpoint
 from commands.verify import verify_ledger
 from ledger import census, tables
 from ledger.blobs import Content
 from ledger.chain import Row, link
+from ledger.events.experiments import Decided, Prior
 from ledger.events.runs import BuildFailed
 from ledger.store import Ledger
+from projections import rules
+from projections.decision import render
+from projections.evidence import gather
+from projections.replay import decide_round
 from tests.history import (
     CONTENTS,
     FILE,
@@ -251,3 +257,26 @@ def test_the_json_has_its_keys_when_nothing_could_be_checked(cli, lab):
     assert keys <= cli("verify", "absent", "--json", status=2).json.keys()
     execute(lab.ledger, "DROP TABLE blobs")
     assert keys <= cli("verify", "--json", status=1).json.keys()
+
+
+@pytest.mark.parametrize("omitted", ["attempts", "heldout_decisions", "heldout"])
+def test_a_decision_that_keeps_quiet_about_earlier_ones_is_unlawful(lab, omitted):
+    add_experiment(lab, "earlier", tasks=1)
+    lab.append("experiment/again", undecided("again", tasks=1))
+    honest = decide_round(load_experiment(lab.ledger, "again"), 1, lab.ledger.read_type(Decided))
+    kept = {"attempts": Prior((), 1), "heldout_decisions": Prior(honest.prior.attempts, 0)}
+    prior = kept.get(omitted, honest.prior)
+    document = render(rules.decide(gather(load_experiment(lab.ledger, "again"), 1, prior)))
+    heldout = () if omitted == "heldout" else honest.heldout
+    forged = msgspec.structs.replace(honest, prior=prior, document=document, heldout=heldout)
+    lab.append("experiment/again", [forged])
+    assert first_bad(lab.ledger) == lab.ledger.head()
+
+
+def test_two_decisions_made_at_once_need_not_know_of_each_other(lab):
+    for id in ("one", "two"):
+        lab.append(f"experiment/{id}", undecided(id, tasks=1), contents=CONTENTS)
+    for id in ("one", "two"):
+        lab.append(f"experiment/{id}", [decide_round(load_experiment(lab.ledger, id), 1, [])])
+    add_experiment(lab, "three", tasks=1)
+    assert verify_ledger(lab.ledger).decisions == 3 and verify_ledger(lab.ledger).ok
