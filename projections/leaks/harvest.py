@@ -164,13 +164,19 @@ def _is_code(token: str) -> bool:
 
 
 def _is_decimal(text: str) -> bool:
-    return bool(re.fullmatch(r"-?\d+(?:[.,_]\d+)+", text)) and not is_ordinary(fold(text))
+    return bool(re.fullmatch(r"-?\d+(?:[.,_]\d+)+", text)) and _is_telling(text)
+
+
+def _is_telling(number: str) -> bool:
+    """Three digits make a fraction such as `0.0725` or `19.99` an answer, though 725 and 1999 are not."""
+    digits = fold(number)
+    return not is_ordinary(digits) or (number.count(".") == 1 and len(digits.strip("0")) >= 3)
 
 
 def _value(text: str) -> Iterator[Secret]:
     parts, letters = words(text), fold(text)
     if letters.isdecimal():
-        if not is_ordinary(letters):
+        if _is_telling(text):
             yield Secret("value", text)
     elif len(letters) < (5 if text.isascii() else 3) or SCAFFOLDING.issuperset(parts):
         return

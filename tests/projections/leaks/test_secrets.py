@@ -240,3 +240,13 @@ def test_hostile_text_takes_linear_time(unit):
     started = time.process_time()
     scrub_text(text, Secrets([Source({"a.py": text.encode(), "a.txt": text.encode()})]))
     assert time.process_time() - started < 2
+
+
+@pytest.mark.parametrize(
+    ("number", "secret"),
+    [("0.0725", True), ("19.99", True), ("7.25", True), ("0.25", False), ("1.50", False)],
+)
+def test_a_fraction_of_three_digits_is_an_expected_value(number, secret):
+    secrets = Secrets([Source({"check.py": f"assert rate() == {number}\n".encode()})])
+    assert bool(secrets.find(f"The rate is {number}.")) == secret
+    assert not secrets.find("Since 1999, 725 of 7, 25 and 72.5.")
