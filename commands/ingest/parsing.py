@@ -28,6 +28,11 @@ _SUBFOLDERS = frozenset(
 )
 """Folders that divide a batch's files by kind."""
 _LONGEST_NAME = 300
+_HEAD = 2**16
+_TEST_COLUMN = re.compile(
+    rb"(?i)\b(?:(?:tests?|verif(?:y|ier)|grader|eval)[_ ](?:output|log|stdout|stderr|patch|script)"
+    rb"|(?:hidden|failed|failing)[_ ]tests|expected[_ ](?:output|answer)|fail_to_pass)\b"
+)
 _HEAD = 1024
 _BINARY = bytes(8)
 
@@ -132,7 +137,7 @@ def _parts(source: Source, reader: Reader, identity: str) -> Parsed:
         source.warn(f"{source.damage}; the rest was read")
     if source.where and reader is not table:
         accounts = [each for each in accounts if not each.grades or _picked(each.run, source)]
-    original = Content.of(source.data, hidden=reader.HIDDEN, name=source.name)
+    original = Content.of(source.data, hidden=_may_quote_tests(source, reader, accounts), name=source.name)
     file = File(source.name, original.blob)
     found, contents = [], [original]
     for account in accounts:
@@ -143,6 +148,15 @@ def _parts(source: Source, reader: Reader, identity: str) -> Parsed:
             run = replace(run, transcript=contents[-1].blob)
         found.append(_placed(account, run, source, reader, file))
     return Parsed(tuple(found), tuple(contents) if found else (), tuple(source.warnings))
+
+
+def _may_quote_tests(source: Source, reader: Reader, accounts: list[Account]) -> bool:
+    """By its format, or by fields that we do not read, as when a benchmark's own record rides along."""
+    if reader.HIDDEN or any(each.transcript and each.transcript.failed_checks for each in accounts):
+        return True
+    if reader is table and _TEST_COLUMN.search(source.data, 0, _HEAD):
+        return True
+    return b"FAIL_TO_PASS" in source.data or b'"test_patch"' in source.data
 
 
 def pack(transcript: Transcript) -> Content:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from commands import ingest
 from tests.commands.ingest import files
 from tests.commands.ingest.files import runs_of, story, tool_use, write
 
@@ -222,3 +223,13 @@ def test_a_cut_off_transcript_is_read_as_far_as_it_goes(tmp_path, warnings, name
     assert [step.command for step in transcript.steps][:2] == ["a", "b"]
     assert transcript.cut_off and len(transcript.steps) < 4
     assert "cut off" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("column", "hidden"),
+    [("notes", False), ("Test_Output", True), ("FAIL_TO_PASS", True), ("tests_run", False)],
+)
+def test_a_table_with_a_column_that_quotes_tests_is_hidden(tmp_path, column, hidden):
+    (path := tmp_path / "runs.csv").write_text(f"task,success,{column}\nt1,false,x\n")
+    [report] = ingest.read([path], warn=print).reports
+    assert report.blob.hidden == hidden
