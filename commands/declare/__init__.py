@@ -67,9 +67,10 @@ def register(lab: Lab, draft: Draft) -> Declaration:
 
 def exposed_tasks(ledger: Ledger) -> set[str]:
     """Also those that an analysis or a search used: holding one out afterwards does not unsee it."""
-    seen = (*ledger.read_type(HeldoutExposed), *ledger.read_type(AnalysisMade))
+    shown = (each.event.tasks for each in ledger.read_type(HeldoutExposed))
+    analysed = (each.event.tasks for each in ledger.read_type(AnalysisMade))
     searched = (each.event.train + each.event.gate for each in ledger.read_type(SearchStarted))
-    return {task for each in seen for task in each.event.tasks}.union(*searched)
+    return set[str]().union(*shown, *analysed, *searched)
 
 
 def _append(lab: Lab, draft: Draft) -> bool:
