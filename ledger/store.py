@@ -158,17 +158,17 @@ class Ledger:
         self, limit: int, *kinds: type[Event], before: int | None = None, stream: str | None = None
     ) -> list[Row]:
         """The newest events, of these types or of any, newest first. With `stream`, `before` is a version."""
-        events = tables.events
-        order = events.c.seq if stream is None else events.c.version
-        query = sa.select(events).order_by(order.desc()).limit(limit)
-        if stream is not None:
-            query = query.where(events.c.stream == stream)
-        if before is not None:
-            query = query.where(order < before)
+        order = "seq" if stream is None else "version"
+        wanted = {"stream = ?": stream, f"{order} < ?": before}
+        found: list[Row] = []
         # A query for each type, so that each is one backward walk of the index.
-        queries = [query.where(events.c.type == kind.TYPE) for kind in kinds] or [query]
-        with self.database.reading() as connection:
-            found = [Row(*row) for each in queries for row in connection.execute(each)]
+        for type in [kind.TYPE for kind in kinds] if kinds else [None]:
+            given = {
+                test: value for test, value in (wanted | {"type = ?": type}).items() if value is not None
+            }
+            where = f"WHERE {' AND '.join(given)}" if given else ""
+            query = f"SELECT {_COLUMNS} FROM events {where} ORDER BY {order} DESC LIMIT ?"
+            found += map(Row._make, self._fetch(query, *given.values(), limit))
         return sorted(found, key=lambda row: -row.seq)[:limit]
 
     def row(self, seq: int) -> Row | None:
