@@ -1,17 +1,25 @@
-"""A ledger of 1,000,000 events, beside a small one that holds the same last experiments.
+"""A ledger of 1,000,000 events, beside a small one that holds the same last experiment.
 
 Four fifths of it are decided experiments of 2,000 events each, and the rest are runs outside any.
+Each experiment has a proposal that still waits, so the first page lists as many as it ever does.
 """
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import httpx
+import msgspec
+from blake3 import blake3
 
 from commands.inputs.policy import load_policy
+from ledger import tables
 from ledger.blobs import Content
+from ledger.chain import GENESIS, link
 from ledger.events import Event, Recorded
 from ledger.events.experiments import ExperimentDeclared, RoundStarted, experiment_stream
 from ledger.events.runs import TRIES, CallCharged, Outcome, RunStarted, Slot, TrialFinished
@@ -33,7 +41,6 @@ _TASKS, _TRIALS, _CALLS = 20, 2, 23
 _TRIES = 500
 _EVENTS = _TASKS * _TRIALS * 2 * (_CALLS + 2) + _TRIES
 """For each experiment, nearly."""
-_ARMS = (Arm("baseline", "baseline"), Arm("cheaper", "candidate", "window", settings={"window": 50}))
 _FILE = Content.of(b"id: made-up\n")
 
 
@@ -54,29 +61,55 @@ def million(bench: Bench) -> Iterator[Row]:
     for command in ("evaluate", "show"):
         sides = {name: partial(_command, command, home) for name, home in homes.items()}
         yield row(command, interleaved(sides, bench.rounds(5)))
-    sides = {name: partial(_first_page, home) for name, home in homes.items()}
+    again = {name: list[float]() for name in homes}
+    sides = {name: partial(_first_page, home, again[name]) for name, home in homes.items()}
     yield row("A server's first page", interleaved(sides, bench.rounds(5)))
+    yield replace(row("That page again", {name: median(each) for name, each in again.items()}), sense=None)
 
 
 def fill(path: Path, experiments: int) -> int:
-    """Returns how many events there are. The last experiment is `experiment-1`."""
+    """One experiment a day, up to today's, which is `experiment-1`. Returns how many events there are."""
     with Ledger(path) as ledger:
         for number in range(experiments, 0, -1):
-            id = f"experiment-{number}"
+            id, then = f"experiment-{number}", datetime.now(UTC) - timedelta(days=number - 1)
             stream, (events, contents) = experiment_stream(id), _runs(id)
-            ledger.append(TRIES, [EVENT] * _TRIES, actor="bench")
-            recorded = ledger.append(stream, events, actor="bench", contents=contents)
+            _append_then(ledger, TRIES, [EVENT] * _TRIES, [], then)
+            recorded = _append_then(ledger, stream, events, contents, then)
             decided = decide_round(Experiment(recorded), 1, ())
             unplaced = Recorded[Event](0, stream, len(recorded) + 1, "", "bench", b"", decided)
-            ledger.append(stream, [decided, *propose(Experiment([*recorded, unplaced]), 1)], actor="bench")
+            _append_then(ledger, stream, [decided, *propose(Experiment([*recorded, unplaced]), 1)], [], then)
         return ledger.head()
 
 
+def _append_then(
+    ledger: Ledger, stream: str, events: list[Event], contents: list[Content], then: datetime
+) -> list[Recorded[Event]]:
+    """As `Ledger.append` would have at that time."""
+    time = then.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    seq, head = next(((row.seq, row.hash) for row in ledger.latest(1)), (0, GENESIS))
+    version = next((row.version for row in ledger.latest(1, stream=stream)), 0)
+    rows, recorded = [], []
+    for place, event in enumerate(events, 1):
+        body = msgspec.json.encode(event)
+        header = (seq + place, stream, version + place, event.TYPE, event.SCHEMA, time, "bench", None)
+        head = link(head, blake3(body).digest(), *header)
+        rows.append((*header, body, head))
+        recorded.append(Recorded(*header[:3], time, "bench", head, event))
+    with ledger.database.writing() as connection:
+        if contents:
+            stored = [{"digest": each.blob.digest, "data": each.packed} for each in contents]
+            connection.execute(tables.blobs.insert(), stored)
+        ledger.insert(connection, rows)
+    return recorded
+
+
 def _runs(id: str) -> tuple[list[Event], list[Content]]:
-    tasks = [Task(f"task-{number}", "heldout", ("shell",)) for number in range(_TASKS)]
+    """Its change and its tasks are its own, so its decision has no earlier one to count."""
+    arms = (Arm("baseline", "baseline"), Arm("cheaper", "candidate", id, settings={"prompt": id}))
+    tasks = [Task(f"{id}-task-{number}", "heldout", ("shell",)) for number in range(_TASKS)]
     rules, file = pin_rules("sign", load_policy(None), 1, {}, None), File(f"{id}.yaml", _FILE.blob)
     design = Design(
-        id, "Less is cheaper.", Primary("tokens_per_run", "lower"), "heldout", _ARMS, rules, _TRIALS
+        id, "Less is cheaper.", Primary("tokens_per_run", "lower"), "heldout", arms, rules, _TRIALS
     )
     pinned = tuple(PinnedTask(task, "tasks", "0", _FILE.blob, _FILE.blob, _FILE.blob) for task in tasks)
     bounds, trials = Bounds(40, 10**6, 60_000), range(1, _TRIALS + 1)
@@ -87,7 +120,7 @@ def _runs(id: str) -> tuple[list[Event], list[Content]]:
         RoundStarted(1, "0" * 40, trials=tuple(trials)),
     ]
     contents = [_FILE]
-    for slot in (Slot(1, trial, arm.name, task.id) for trial in trials for task in tasks for arm in _ARMS):
+    for slot in (Slot(1, trial, arm.name, task.id) for trial in trials for task in tasks for arm in arms):
         tokens = 4000 if slot.arm == "baseline" else 2000
         call = Call("some-model", tokens, 0, 0, 100, cost=tokens)
         figures = Figures(_CALLS, _CALLS, tokens * _CALLS, 0, 100 * _CALLS, cost=tokens * _CALLS, millis=9000)
@@ -103,8 +136,14 @@ def _command(command: str, home: Path) -> float:
     return used([*LAB, command, "experiment-1", "--json"], home, LAB_HOME=home).seconds
 
 
-def _first_page(home: Path) -> float:
-    """Of a server that has just started, and so has nothing in memory."""
+def _first_page(home: Path, again: list[float]) -> float:
+    """Of a server that has just started, and so has nothing in memory. The next time goes to `again`."""
     with serving(str(home / "ledger.db"), str(home)) as url, httpx.Client(trust_env=False, timeout=60) as web:
+
+        def fetch() -> None:
+            expect("experiment-1" in web.get(url).text, True, "the page has the experiment")
+
         web.get(f"{url}/healthz")
-        return timed(lambda: expect("experiment-1" in web.get(url).text, True, "the page has the experiment"))
+        first = timed(fetch)
+        again.append(timed(fetch))
+        return first

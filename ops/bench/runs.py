@@ -82,7 +82,7 @@ def _theirs(folder: Path, tasks: int, programs: Path) -> _Side:
 
     def side(trials: int) -> float:
         options = ("--repetitions", str(trials), "--parallelism", "1", "--yes")
-        line = [programs / "harnesslab", "run", "suite.yaml", *options]
+        line = [str(programs / "harnesslab"), "run", "suite.yaml", *options]
         done = used(line, folder, HARNESSLAB_HOME=folder / "home", COLUMNS="200")
         passed = re.findall(r"^\[\d+/\d+\] .* pass\b", done.output, re.MULTILINE)
         expect(len(passed), tasks * trials * len(projects.ARMS), "harnesslab's runs that passed")
