@@ -21,6 +21,7 @@ from ledger.errors import BadInput
 from tests.commands.ingest import files
 from tests.commands.ingest.files import runs_of, write
 from tests.conftest import LAB
+from tests.docs.manual import blocks
 
 TABLE = "task,success\nt,1\n"
 
@@ -146,23 +147,9 @@ def test_workers_give_the_same_runs_and_load_nothing_from_the_working_folder(tmp
     assert len(alone) == 7
 
 
-PLUGIN = """
-from commands.ingest.source import Account
-from ledger.values.runs import Run
-
-NAME, HIDDEN = "tap/1", False
-
-def recognises(source):
-    return source.data.startswith(b"TAP version")
-
-def read(source):
-    for line in source.data.decode().splitlines()[1:]:
-        yield Account(Run("", line.split()[-1], line.startswith("ok")), grades=True, row=line)
-"""
-
-
 def test_another_package_can_add_a_reader(tmp_path):
-    write(tmp_path / "site/tap_reader.py", PLUGIN)
+    [plugin] = blocks("ingest.md", "python")
+    write(tmp_path / "site/tap_reader.py", plugin)
     write(tmp_path / "site/tap-1.dist-info/METADATA", "Name: tap\nVersion: 1\n")
     write(tmp_path / "site/tap-1.dist-info/entry_points.txt", "[labledger.readers]\ntap = tap_reader\n")
     path = write(tmp_path / "out.tap", "TAP version 14\nok a\nnot ok b\n")
