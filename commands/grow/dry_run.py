@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 
 from commands.declare.pins import Pins
-from commands.grow.journal import SearchJournal
+from commands.grow.journal import SearchJournal, find_search
 from commands.grow.loop import Sitting, open_trials
 from commands.grow.pinned import read_pinned
-from commands.grow.start import check_first_bundle, prepare_search
+from commands.grow.start import check_first_bundle, differences, prepare_search
 from commands.inputs.grow import GrowDocument
 from commands.inputs.project import Project
 from commands.lab import Lab
@@ -31,8 +31,15 @@ class DryRun(msgspec.Struct, frozen=True):
 
 
 def dry_run(lab: Lab, spec: GrowDocument, project: Project, sitting: Sitting) -> DryRun:
-    """Runs the first bundle on train tasks until a window has failed. The runs go to a scratch ledger."""
+    """Runs the first bundle on train tasks until a window has failed. The runs go to a scratch ledger.
+
+    A search that has shown its first view already gives that one, and nothing runs.
+    """
     pins = Pins(lab.warn)
+    if (known := find_search(lab.ledger, spec.value.id)) and (first := known.iterations.get(1)):
+        same = prepare_search(lab, spec, project, Pins(lambda _: None), known)
+        if not differences(known.started, same):
+            return DryRun(lab.ledger.blob(first.view.context), first.view.window, 0, None)
     started = prepare_search(lab, spec, project, pins)
     (work := lab.home / "work").mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=work) as folder, Ledger(Path(folder, "ledger.db")) as ledger:

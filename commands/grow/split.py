@@ -12,7 +12,6 @@ from commands.inputs.grow import GrowDocument
 from ledger.values.tasks import Task
 
 GATE_SHARE = Decimal("0.4")
-_FEWEST_TO_ACCEPT = 5
 
 
 class Split(NamedTuple):
@@ -70,6 +69,4 @@ def _heldout(
         )
     if len(unseen) < len(every):
         warn(f"{len(every) - len(unseen)} held-out task(s) have been looked at, and are left out")
-    if len(unseen) < _FEWEST_TO_ACCEPT:
-        warn(f"the last step has {len(unseen)} held-out task(s), and needs {_FEWEST_TO_ACCEPT} to accept")
     return unseen

@@ -22,7 +22,10 @@ from commands.lab import Lab
 from commands.run.setup import check_runnable
 from ledger.errors import Conflict, Refused
 from ledger.events.searches import Plan, SearchBudget, SearchStarted, search_stream
+from ledger.values.design import Arm, Design, Primary
+from projections.plan.obstacles import Layout, obstacles
 from projections.search import Search
+from projections.search_report import GROWN
 
 
 def start_search(lab: Lab, spec: GrowDocument, project: Project) -> Search:
@@ -39,8 +42,7 @@ def start_search(lab: Lab, spec: GrowDocument, project: Project) -> Search:
             lab.append(search_stream(id), [started], expected=0, contents=pins.contents.values())
     search = find_search(lab.ledger, id)
     assert search is not None
-    old, new = search.started.content, started.content
-    if differing := [name for name in sorted(old.keys() | new.keys()) if old.get(name) != new.get(name)]:
+    if differing := differences(search.started, started):
         raise Refused(
             f"{spec.path}: the search {id} was started with other content (what differs: "
             f"{', '.join(differing)}). Give this one a new id, or go on with that one: lab grow {id}"
@@ -70,7 +72,7 @@ def prepare_search(
         split = split_tasks(spec, [each.task for each in tasks], exposed_tasks(lab.ledger), lab.warn)
     if value.budget.runs is not None and value.budget.runs <= (last := 2 * len(split[2]) * value.trials):
         raise spec.error(("budget", "runs"), f"the last step alone takes {last} runs; allow more")
-    return SearchStarted(
+    started = SearchStarted(
         id=value.id,
         content=pins.digests,
         file=pins.file(spec.path, spec.data),
@@ -87,6 +89,26 @@ def prepare_search(
         rules=rules_of(file, project, pins),
         approval=pin_approval(project, pins),
     )
+    if known is None:
+        for obstacle in _obstacles(started, Primary(value.primary.metric, value.primary.better)):
+            lab.warn(f"the last step of {value.id}: {obstacle}")
+    return started
+
+
+def _obstacles(started: SearchStarted, primary: Primary) -> list[str]:
+    """Declaring the last step says these too, but by then the search is paid for."""
+    arms, trials = (Arm("baseline", "baseline"), Arm(GROWN, "candidate")), started.plan.last_trials
+    design = Design(started.id + LAST_STEP, "", primary, "heldout", arms, started.rules, trials)
+    tasks = tuple(each.task for each in started.tasks if each.task.id in started.heldout)
+    found = obstacles(Layout(design, tasks, trials, {}))
+    if 0 < len({language for task in tasks for language in task.languages}) < started.rules.min_languages:
+        found.append("a workload-specific bundle cannot be promoted, since it applies to every language")
+    return found
+
+
+def differences(old: SearchStarted, new: SearchStarted) -> list[str]:
+    names = sorted(old.content.keys() | new.content.keys())
+    return [name for name in names if old.content.get(name) != new.content.get(name)]
 
 
 def check_first_bundle(pinned: Pinned) -> None:

@@ -168,6 +168,14 @@ def test_a_dry_run_shows_the_first_view_and_records_nothing(cli, project, ledger
         del failure["seconds"]
     assert views[0] == views[1]
 
+    again = cli("grow", file, "--dry-run")
+    assert "0 run(s)" in again.err and again.json == document(home, 1, "context.json")
+
+
+def test_what_stands_in_the_last_steps_way_is_said_before_the_search_is_paid_for(cli, project):
+    said = cli("grow", spec(project, GOOD, min_languages=3, window={"size": 1}), "--dry-run").err
+    assert "`min_languages` is 3" in said and "cannot be promoted" in said
+
 
 def test_the_budget_keeps_back_enough_for_the_last_step(cli, project, ledger):
     """Runs cost a cent. The last step takes 20, so 25 cents are kept back, and one iteration takes 11."""
@@ -225,7 +233,7 @@ def test_a_heldout_task_that_was_looked_at_is_left_out(cli, project, lab):
     lab.append(HELDOUT, [HeldoutExposed(("held-e0",), "analysis/1")])
     result = cli("grow", spec(project, USELESS))
 
-    assert "needs 5 to accept" in result.err
+    assert "the last step of search: it has" in result.err and "needs at least 5" in result.err
     assert "held-e0" not in find_search(lab.ledger, "search").started.heldout
     assert exposed_tasks(lab.ledger) == {"held-e0", "train-a1", "train-b2", "gate-c3", "gate-d4"}
 
