@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from importlib.metadata import version
 
-from litestar import Litestar
+from litestar import Litestar, Router
 from litestar.datastructures import State
+from litestar.exceptions import NotFoundException
 from litestar.openapi import OpenAPIConfig
 from litestar.openapi.plugins import JsonRenderPlugin
 from litestar.openapi.spec import Components, SecurityScheme
@@ -45,7 +46,7 @@ def create_app(
         openapi_config=OpenAPIConfig(
             title="labledger",
             version=version("labledger"),
-            path=API,
+            openapi_router=Router(API, route_handlers=[], include_in_schema=False, before_request=_known),
             render_plugins=[JsonRenderPlugin()],
             use_handler_docstrings=True,
             components=Components(security_schemes={"token": SecurityScheme(type="http", scheme="bearer")}),
@@ -54,3 +55,9 @@ def create_app(
     )
     largest = max(largest_upload, LARGEST_REQUEST)
     return watcher.around(Gate(app, Keyring(lab.ledger), open_reads=open_reads, largest=largest))
+
+
+async def _known(request: Call) -> None:
+    """Beside the document, Litestar puts a route that answers every unknown path of the API in HTML."""
+    if request.path_params:
+        raise NotFoundException

@@ -7,7 +7,7 @@ from litestar.exceptions import HTTPException
 
 from ledger import errors
 from ledger.logs import log
-from ops.wire import Kind, Problem
+from ops.wire import API, Kind, Problem
 
 
 class Unauthenticated(errors.Refused):
@@ -46,6 +46,9 @@ def describe(error: Exception) -> tuple[int, Problem]:
     """The status and the body. What was not foreseen goes to the log, and the caller learns nothing of it."""
     if isinstance(error, HTTPException) and error.status_code == 413:
         error = TooLarge()
+    if isinstance(error, HTTPException) and error.status_code == 404:
+        # Not `not_found`, which a client takes to mean that the ledger lacks what it named.
+        return 404, Problem(f"this server has no such route; {API}/openapi.json lists them", "bad_input")
     for kind, name, status in _KINDS:
         if isinstance(error, kind):
             seq = error.seq if isinstance(error, errors.Damaged) else None

@@ -1,7 +1,9 @@
 """Declaring, amending, deciding and reading experiments."""
 
+from typing import Annotated
+
 from litestar import get, post
-from litestar.params import FromPath, JSONBody
+from litestar.params import FromPath, JSONBody, QueryParameter
 
 from commands.amend import Unconfirmed, amend
 from commands.declare import Declaration
@@ -12,6 +14,7 @@ from commands.lab import Lab
 from commands.submit.experiment import Submission, declare_submitted
 from ledger.errors import NotFound
 from ops.server.calls import Call, perform, route, service_of
+from ops.web.listing import ExperimentLine, experiment_lines
 from ops.wire import Answer
 from ops.wire.messages import Amend, Amended
 from projections.replay import Replayed
@@ -21,6 +24,15 @@ from projections.search_report import SearchReport
 @post("/experiments", **route("Declare an experiment", "experiment"))
 async def declare_experiment(request: Call, data: JSONBody[Submission]) -> Answer[Declaration]:
     return await perform(request, lambda lab: declare_submitted(lab, data, service_of(request).room))
+
+
+@get("/experiments", **route("A page of the experiments, newest first"))
+async def list_experiments(
+    request: Call,
+    before: Annotated[int | None, QueryParameter(ge=1, le=2**62, description="The last line's `seq`")] = None,
+    limit: Annotated[int, QueryParameter(ge=1, le=500)] = 100,
+) -> Answer[list[ExperimentLine]]:
+    return await perform(request, lambda lab: experiment_lines(lab.ledger, limit, before))
 
 
 @get("/experiments/{id:str}", **route("Where an experiment stands. ID@N is round N"))
@@ -68,6 +80,6 @@ async def read_search(request: Call, id: FromPath[str]) -> Answer[SearchReport]:
     return await perform(request, report)
 
 
-READS = [read_experiment, read_search, replay_decision]
+READS = [list_experiments, read_experiment, read_search, replay_decision]
 COMMANDS = [decide_recorded, amend_bounds]
 UPLOADS = [declare_experiment]

@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from commands.verify import verify_ledger
 from ops.bench import clients
 from tests.conftest import LAB
+from tests.history import CONTENTS, declaration
 from tests.served import Served
 
 AMEND = "/api/v1/experiments/exp/amendments"
@@ -121,3 +122,14 @@ def test_the_server_logs_json_and_ends_cleanly_on_sigterm(cli):
         logged = [json.loads(line) for line in process.stderr]
     assert process.returncode == 0
     assert [line["event"] for line in logged] == ["request", "stopped"]
+
+
+def test_experiments_are_listed_a_page_at_a_time_and_an_unknown_route_says_where_to_look(served):
+    for id in ("older", "newer"):
+        served.ledger.append(f"experiment/{id}", [declaration(id)], actor="author", contents=CONTENTS)
+    served.start()
+    [newer] = served.call("auditor", "GET", "/api/v1/experiments?limit=1").json()["result"]
+    [older] = served.call("auditor", "GET", f"/api/v1/experiments?before={newer['seq']}").json()["result"]
+    assert (newer["design"]["id"], older["design"]["id"], older["state"]) == ("newer", "older", "declared")
+    unknown = served.call("auditor", "GET", "/api/v1/none")
+    assert unknown.status_code == 404 and "openapi.json" in unknown.json()["error"]
