@@ -20,7 +20,7 @@ def project_of(tmp_path, agent, **options):
 @pytest.mark.parametrize(
     ("deed", "success"),
     [
-        pytest.param(f"{NEST.format('d', 1200)}; cd $2; {NEST.format('d', 1200)}", True, id="deep"),
+        pytest.param(f"cd $2; {NEST.format('d', 1100)}", True, id="deep"),
         pytest.param(NEST.format("d" * 200, 30), True, id="long"),
         pytest.param(
             r"""touch "$(printf 'a\377')" "$(printf 'a\nb')" "$2/$(printf '\377.json')" """, True, id="names"

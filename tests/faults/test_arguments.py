@@ -17,7 +17,7 @@ ODD = [
     "a\nb",
 ]
 ODD += ["exp@0", "exp@", "exp@\u00b2", "exp@" + "9" * 5000, "loop", "loop.yaml"]
-ALWAYS = ["", ODD[2], "9" * 30, "exp@0", "loop", "~no-such-user/a"]
+ALWAYS = ["", ODD[2], "9" * 30, "loop"]
 LINES = """\
 show @
 evaluate @

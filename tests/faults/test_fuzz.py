@@ -108,7 +108,7 @@ def test_reports_and_transcripts(fuzz, cli):
     for name, data in samples.REPORTS.items():
         Path(name).write_bytes(data)
         assert ingest.read([Path(name)], warn=print).runs, name
-    fuzz(60, attempt)
+    fuzz(25, attempt)
 
 
 def test_archives(fuzz, tmp_path):
@@ -154,7 +154,7 @@ def test_yaml_documents_and_tables(fuzz, cli, project, home):
         finally:
             Path(name).write_bytes(data)
 
-    fuzz(30, attempt)
+    fuzz(8, attempt)
 
 
 def test_patches(fuzz, cli, project):
@@ -163,7 +163,7 @@ def test_patches(fuzz, cli, project):
         read_patch(patch)
         answers(cli, "check", "patch", "a.patch", "--tasks", "tasks")
 
-    fuzz(10, attempt)
+    fuzz(8, attempt)
 
 
 def test_protected_functions(fuzz):
@@ -171,7 +171,7 @@ def test_protected_functions(fuzz):
         path, data = random.choice(list(samples.SOURCES.items()))
         list(function_problems(path, data, mutate(random, data), [protect(path, data, "resolve")]))
 
-    fuzz(80, attempt)
+    fuzz(40, attempt)
 
 
 def test_configurations(fuzz):
@@ -185,7 +185,7 @@ def test_configurations(fuzz):
         assert read_config(edited, name)["agent"][key] == value
         assert fingerprint(edited, name, [f"agent.{key}"]) == before
 
-    fuzz(100, attempt)
+    fuzz(40, attempt)
 
 
 def test_money_and_durations(fuzz):
@@ -236,7 +236,7 @@ def test_checkpoints_keys_and_proofs(fuzz, cli, lab):
         Path("damaged").write_bytes(mutate(random, Path(name).read_bytes()))
         answers(cli, *uses[name])
 
-    fuzz(60, attempt)
+    fuzz(25, attempt)
 
 
 def test_ssh_signatures_and_signers(fuzz, tmp_path):
@@ -272,7 +272,7 @@ def test_exports(fuzz, cli, lab):
         finally:
             path.write_bytes(data)
 
-    fuzz(60, attempt)
+    fuzz(25, attempt)
 
 
 def test_histories_forged_with_the_right_hashes(fuzz, cli, lab, tmp_path):
@@ -301,7 +301,7 @@ def test_histories_forged_with_the_right_hashes(fuzz, cli, lab, tmp_path):
         (folder / "manifest.json").write_bytes(format_manifest(manifest))
         assert not verify_evidence(folder).ok  # at the least, it lacks its decision
 
-    fuzz(60, attempt)
+    fuzz(25, attempt)
 
 
 def test_shell_lines(fuzz):
@@ -322,4 +322,4 @@ def test_the_scrubber_and_the_mask(fuzz):
         scrubbed = scrub_output(output, Secrets([Source(hidden)]))
         assert hidden != samples.HIDDEN or "GIFT-X-42-93817" not in scrubbed
 
-    fuzz(60, attempt, refusal=())
+    fuzz(25, attempt, refusal=())

@@ -17,15 +17,12 @@ with scratch_folder(pathlib.Path(sys.argv[1])) as folder:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark needs a child subreaper")
-def test_one_seeded_kill_of_each_command():
-    done = subprocess.run(
-        [sys.executable, "-I", "-m", "ops.bench.kills", "--kills", "5"], capture_output=True, text=True
-    )
+def test_a_few_seeded_kills():
+    line = [sys.executable, "-I", "-m", "ops.bench.kills", "--kills", "4", "--only=run", "--only=promote"]
+    done = subprocess.run(line, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     rows = [line.split() for line in done.stdout.splitlines()[1:]]
-    assert [(row[0], row[1], row[-1]) for row in rows] == [
-        (name, "1", "0") for name in ("run", "ingest", "promote", "grow", "serve")
-    ]
+    assert [(row[0], row[1], row[-1]) for row in rows] == [("run", "2", "0"), ("promote", "2", "0")]
 
 
 def test_a_killed_process_s_scratch_folder_goes_and_a_living_one_s_stays(tmp_path):

@@ -52,7 +52,7 @@ def after_kill(place: Set, take: Take, left: State, before: State, after: State)
     yield from _soundness(place, take)
     for name in TABLES:
         if f"ingest {name}" in take.finished and sum(task.startswith(name) for task in left.ingested) != ROWS:
-            yield f"the server acknowledged {name}, and lost runs of it"
+            yield f"{name} was acknowledged, and runs of it are lost"
     config = left.project.get("config.yaml")
     if config not in (before.project["config.yaml"], after.project["config.yaml"]):
         yield "the configuration is neither the old nor the new"

@@ -30,7 +30,7 @@ class Scene(msgspec.Struct, frozen=True):
 
 SCENES = (
     Scene("run", ("run exp.yaml --jobs 2",)),
-    Scene("ingest", ("ingest results",)),
+    Scene("ingest", (f"ingest {TABLES[0]}", "ingest results")),
     Scene(
         "promote",
         ("promote recorded-cheaper --write",),
