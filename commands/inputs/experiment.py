@@ -11,6 +11,7 @@ from commands.inputs import document
 from commands.inputs.bounds import BoundsSection, BudgetSection, RemediesSection
 from commands.inputs.document import Count, Document, Place, Section, parsed_by, suggest
 from commands.inputs.tasks import Language, SplitName
+from ledger.errors import BadInput
 from ledger.values.design import Better, Role
 from projections.rules import METRICS
 
@@ -108,6 +109,11 @@ ExperimentDocument = Document[ExperimentFile]
 
 
 def load_experiment_file(path: Path) -> ExperimentDocument:
+    if path.suffix.lower() in (".csv", ".tsv", ".jsonl"):
+        raise BadInput(
+            f"{path} is not an experiment file. To compare tables of results, write one whose arms name them "
+            f"under `reports`, as in {{name: old, role: baseline, reports: [{path.name}]}}"
+        )
     return check_experiment_file(document.load(path, ExperimentFile))
 
 

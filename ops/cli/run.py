@@ -134,4 +134,6 @@ def _print_tried(tried: "Tried") -> None:
     for title, text in (("The harness printed", tried.log), ("The checks printed", tried.verifier)):
         if text.strip() and not tried.success:
             terminal.say(f"\n{title}:" + "".join(f"\n  {line}" for line in text.splitlines()[-15:]))
+    if tried.exit_code and not tried.success:
+        terminal.say("\nThe harness is built from HEAD, without uncommitted changes. `lab doctor` checks it.")
     terminal.say(f"\nIts steps: lab show {tried.run}")

@@ -59,6 +59,11 @@ def test_a_missing_report_is_named_with_its_line(cli, recorded, tmp_path, ledger
     assert ledger.head() == 0
 
 
+def test_a_table_in_place_of_an_experiment_is_told_where_it_goes(cli, tmp_path):
+    (tmp_path / "old.csv").write_text("task,success\na,true\n")
+    assert "reports: [old.csv]" in cli("evaluate", "old.csv", status=2).err
+
+
 def test_deciding_again_records_nothing(cli, recorded, tmp_path, ledger, home):
     decided, head = cli("evaluate", recorded(), "--json"), ledger.head()
     again = cli("evaluate", "past", "--out", "again", "--rules", "strict", "--json")

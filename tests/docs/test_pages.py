@@ -18,7 +18,7 @@ from commands.inputs.grow import GrowFile
 from commands.inputs.policy import PolicyFile
 from commands.inputs.project import ProjectFile
 from commands.inputs.tasks import TaskFile
-from tests.docs.manual import FENCED, PAGES, ROOT, blocks, whole_files
+from tests.docs.manual import FENCED, PAGES, ROOT, blocks, rows, section, whole_files
 
 KINDS = {
     "lab.yaml": ProjectFile,
@@ -99,3 +99,19 @@ def test_every_key_of_the_files_is_in_the_manual(kind):
         re.findall(r"\w+", " ".join(code + [text for page in PAGES for text in blocks(page, "yaml")]))
     )
     assert set(keys(inspect.type_info(kind))) <= shown
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "kind"),
+    [
+        ("project.md", "Keys", ProjectFile),
+        ("experiments.md", "The file", ExperimentFile),
+        ("experiments.md", "Results that you already have", ExperimentFile),
+        ("tasks.md", "Keys", TaskFile),
+        ("grow.md", "The spec", GrowFile),
+        ("promote.md", "Approving", ProjectFile),
+    ],
+)
+def test_a_table_of_keys_has_none_that_is_gone(page, heading, kind):
+    listed = set(re.findall(r"\w+", " ".join(key for row in rows(section(page, heading)) for key in row[0])))
+    assert listed and listed <= set(keys(inspect.type_info(kind)))
