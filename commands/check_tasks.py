@@ -13,11 +13,12 @@ from commands import trees
 from commands.disk import remove_tree
 from commands.inputs.project import Project, SandboxSection
 from commands.inputs.tasks import FoundTask, TaskFile, find_tasks, linked_parts
-from commands.run.fixture import SetupFailed
-from commands.run.grading import Grade, grade
-from commands.run.process import last_words
-from commands.run.sandbox import Sandbox
-from commands.run.workspace import copy_fixture, prepare_fixture
+from commands.progress import Advance
+from commands.run.confinement.process import last_words
+from commands.run.confinement.sandbox import Sandbox
+from commands.run.workspace.copies import copy_fixture
+from commands.run.workspace.fixture import SetupFailed, prepare_fixture
+from commands.run.workspace.grading import Grade, grade
 from ledger.values import Blob
 from ledger.values.units import format_duration
 
@@ -51,7 +52,7 @@ def check_tasks(
     *,
     conceal: Iterable[Path] = (),
     jobs: int = 1,
-    advance: Callable[[int, int], None] = lambda done, total: None,
+    advance: Advance = lambda done, total: None,
 ) -> CheckedTasks:
     """Grade each task's fixture and solution exactly as runs are graded. No ledger is touched."""
     tasks = find_tasks(folders)

@@ -55,11 +55,6 @@ def request_status(ledger: Ledger, id: str) -> RequestStatus | None:
     return _status(ledger, request) if request else None
 
 
-def list_requests(ledger: Ledger) -> list[RequestStatus]:
-    """Each experiment's latest, oldest first."""
-    return [_status(ledger, each) for each in follow_requests(ledger).refresh().by_experiment.values()]
-
-
 def serve_request(lab: Lab, requests: Follower[Requests], id: str, jobs: int, stop: threading.Event) -> None:
     """Run it in the name of whoever asked. The caller holds the experiment's claim.
 

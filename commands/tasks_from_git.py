@@ -18,11 +18,12 @@ from commands.disk import remove_tree
 from commands.git import git, resolve_commit, top_level
 from commands.inputs.project import SandboxSection
 from commands.inputs.tasks import NAME, load_task
+from commands.progress import Advance
 from commands.resolve import detect_languages
-from commands.run.fixture import SetupFailed
-from commands.run.process import last_words
-from commands.run.sandbox import Sandbox
-from commands.run.tampering import is_test
+from commands.run.confinement.process import last_words
+from commands.run.confinement.sandbox import Sandbox
+from commands.run.workspace.fixture import SetupFailed
+from commands.run.workspace.tampering import is_test
 from commands.verify_commands import Guess, guesses, is_telling
 from ledger.values.runs import Split
 
@@ -86,7 +87,7 @@ def tasks_from_git(
     depth: int = 500,
     section: SandboxSection | None = None,
     conceal: Sequence[Path] = (),
-    advance: Callable[[int, int], None] = lambda done, total: None,
+    advance: Advance = lambda done, total: None,
 ) -> MadeTasks:
     """Write up to `most` tasks into `out`, from the last `depth` commits that changed code and tests.
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
+from commands.progress import Advance
 from ledger.census import Census
 from ledger.chain import Row, read_row
 from ledger.errors import BadInput, Damaged, LabError
@@ -20,7 +21,6 @@ from projections.lawful import ONLY_IN_EXPERIMENTS, check_history
 if TYPE_CHECKING:
     from ledger.checkpoints import Checkpoint
 
-Advance = Callable[[int, int], None]
 """Takes how many events are done, and of how many."""
 
 _MOST_PROBLEMS = 20

@@ -11,9 +11,9 @@ from typing import Any
 import procrastinate
 
 from commands.lab import Lab
-from commands.run.bench import Benches
-from commands.run.job_queue import HEARTBEAT, QUEUE, TASK, ensure_queue
-from commands.run.work import do_job
+from commands.run.workers.bench import Benches
+from commands.run.workers.job_queue import HEARTBEAT, QUEUE, TASK, ensure_queue
+from commands.run.workers.work import do_job
 from ledger.errors import LabError, Unavailable
 from ledger.logs import log
 

@@ -1,4 +1,4 @@
-"""A decision for people to read. Nothing here is part of the decision's bytes, so it is free to improve."""
+"""A decision for people to read. Exports hold its Markdown, which therefore changes only by versions."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -9,12 +9,14 @@ import pytest
 from commands.disk import remove_tree
 from commands.inputs.project import SandboxSection
 from commands.inputs.tasks import load_task
-from commands.run import keeper
-from commands.run.environment import base_environment
-from commands.run.grading import grade
-from commands.run.process import execute
-from commands.run.sandbox import Sandbox, View
-from commands.run.workspace import Edits, copy_fixture, prepare_fixture
+from commands.run.confinement import keeper
+from commands.run.confinement.environment import base_environment
+from commands.run.confinement.process import execute
+from commands.run.confinement.sandbox import Sandbox, View
+from commands.run.workspace.copies import copy_fixture
+from commands.run.workspace.edits import Edits
+from commands.run.workspace.fixture import prepare_fixture
+from commands.run.workspace.grading import grade
 
 UNCONFINED = Sandbox(reason="the test wants none")
 

@@ -7,7 +7,7 @@ from typing import cast
 import msgspec
 
 from commands import ingest
-from commands.analyze.examining import Advance, examine_all
+from commands.analyze.examining import examine_all
 from commands.analyze.exposure import expose
 from commands.analyze.subjects import experiment_runs, given_tasks, ledger_runs, place
 from commands.ingest.finding import Sent
@@ -15,6 +15,7 @@ from commands.inputs.document import suggest
 from commands.inputs.project import Project
 from commands.journal import load_experiment
 from commands.lab import Lab
+from commands.progress import Advance
 from ledger.blobs import Content
 from ledger.chain import digest, read_checked
 from ledger.errors import BadInput, Damaged, Erased, NotFound

@@ -1,14 +1,13 @@
 """Transcripts are fetched and examined a few at a time, on every core when there are enough to repay it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from commands.pool import Pool, cores
+from commands.progress import Advance
 from ledger.errors import Erased
 from ledger.events.analyses import Subject
 from ledger.store import Ledger
 from projections.analysis import Examined, examine_stored, usual_peaks
-
-Advance = Callable[[int, int], None]
 
 WORTH_A_PROCESS = 4 * 2**20
 """About as many bytes of transcripts as are examined in the time that a process takes to start."""

@@ -17,6 +17,7 @@ from ledger.events.heldout import HeldoutExposed
 from ledger.events.searches import SearchStarted
 from ledger.store import Ledger
 from projections.experiment import Experiment
+from projections.rules.words import listed
 
 
 class Declaration(msgspec.Struct, frozen=True):
@@ -47,7 +48,7 @@ def register(lab: Lab, draft: Draft) -> Declaration:
     if design.exposed:
         lab.warn(
             f"{len(design.exposed)} held-out task(s) were analysed or shown to an optimizer before {id} was "
-            f"declared, so they count as development tasks and do not decide it: {_some(design.exposed)}"
+            f"declared, so they count as development tasks and do not decide it: {listed(design.exposed)}"
         )
     if not any(round.decided for round in experiment.rounds.values()):
         for obstacle in foresee(lab.ledger, draft, experiment):
@@ -111,7 +112,3 @@ def _require_same(experiment: Experiment, draft: Draft) -> None:
             f"{draft.file.path}: the bounds or the budget of {experiment.id} were edited after it was "
             f"declared. Put them back, and change them on the record with `lab amend {experiment.id}`."
         )
-
-
-def _some(names: tuple[str, ...]) -> str:
-    return ", ".join(names[:10]) + (f" and {len(names) - 10} more" if len(names) > 10 else "")

@@ -11,7 +11,7 @@ import msgspec
 from commands.doctor.finding import Finding, missing, ok, warning
 from commands.git import git
 from commands.inputs.project import Project, SandboxSection
-from commands.run.sandbox import Sandbox
+from commands.run.confinement.sandbox import Sandbox
 from ledger.errors import LabError
 from ledger.store import Ledger
 

@@ -16,7 +16,7 @@ from commands.inputs.project import NAME, Project, task_folders
 from commands.inputs.tasks import find_tasks
 from commands.inputs.text import read_bytes
 from commands.inputs.tunables import flatten
-from commands.run.environment import search_path
+from commands.run.confinement.environment import search_path
 from commands.run.gateway.pricing import price_of
 from commands.run.gateway.upstream import Upstream
 from commands.run.setup import check_runnable

@@ -6,8 +6,9 @@ from pathlib import Path
 from commands.checkpoint import read_checkpoints
 from commands.export.archive import is_archive, unpacked
 from commands.export.folder import verify_folder
+from commands.progress import Advance
 from commands.prove import verify_consistency, verify_receipt
-from commands.verify import Advance, Verification, failure, verify_ledger
+from commands.verify import Verification, failure, verify_ledger
 from ledger import receipts
 from ledger.errors import BadInput, Refused
 from ledger.store import Ledger

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, BinaryIO
 from blake3 import blake3
 
 from commands.disk import replace_file
-from commands.verify import Advance, Audit, Verification
+from commands.progress import Advance
+from commands.verify import Audit, Verification
 from ledger.chain import GENESIS, Row
 from ledger.errors import BadInput, Damaged, Erased, LabError
 from ledger.events.experiments import experiment_stream

@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from commands.export.archive import unpacked
 from commands.export.folder import read_manifest, read_rows, verify_folder
 from commands.lab import Lab
-from commands.verify import Advance, verify_ledger
+from commands.progress import Advance
+from commands.verify import verify_ledger
 from ledger import tables
 from ledger.blobs import Content
 from ledger.census import Census, Named

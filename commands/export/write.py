@@ -10,7 +10,7 @@ from commands.disk import scratch_folder, sweep
 from commands.export.archive import pack_folder
 from commands.export.folder import folder_views
 from commands.journal import load_experiment
-from commands.verify import Advance
+from commands.progress import Advance
 from ledger.blobs import references
 from ledger.census import Census
 from ledger.chain import GENESIS, Row, read_row

@@ -13,9 +13,9 @@ from ledger.blobs import Content
 from ledger.events import Event
 from ledger.events.searches import CandidateKept, CandidateProposed, CandidateRejected
 from ledger.values.units import format_money, to_micros
-from projections.search import Search
-from projections.search_gate import Judgement
-from projections.view import LONG, MESSAGE, OTHER_TASK, PREVIEW
+from projections.search.gate import Judgement
+from projections.search.history import Search
+from projections.search.view import LONG, MESSAGE, OTHER_TASK, PREVIEW
 
 _MOST_PROBLEMS = 10
 _FORM = '{"files": {"PATH": "TEXT"}, "rationale": "TEXT"}'

@@ -18,8 +18,8 @@ from commands.run.meter import Stopped
 from ledger.errors import Refused
 from ledger.events.searches import search_stream
 from ledger.store import Ledger
-from projections.search import Search
-from projections.search_steps import next_window
+from projections.search.history import Search
+from projections.search.steps import next_window
 
 
 class DryRun(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ from commands import trees
 from commands.disk import remove_tree, replace_file
 from commands.lab import Lab
 from ledger.errors import Erased
-from projections.search import Search
+from projections.search.history import Search
 
 
 def version_folder(lab: Lab, search: Search, version: int) -> Path:

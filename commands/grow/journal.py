@@ -12,8 +12,8 @@ from ledger.errors import NotFound
 from ledger.events import Event
 from ledger.events.searches import PREFIX, SearchStarted, search_stream
 from ledger.store import Ledger
-from projections.search import Search
-from projections.search_report import SearchReport, search_report
+from projections.search.history import Search
+from projections.search.report import SearchReport, search_report
 
 
 def find_search(ledger: Ledger, id: str) -> Search | None:

@@ -23,9 +23,9 @@ from ledger.events.experiments import ExperimentDeclared
 from ledger.events.searches import LastStepDeclared
 from ledger.values.design import Arm, Design, Primary
 from ledger.values.harness import File
-from projections.search import Search
-from projections.search_budget import last_step_budget
-from projections.search_report import GROWN
+from projections.search.budget import last_step_budget
+from projections.search.history import Search
+from projections.search.report import GROWN
 
 
 def declare_last_step(journal: SearchJournal) -> str:

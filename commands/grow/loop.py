@@ -19,10 +19,10 @@ from commands.grow.pinned import Pinned, read_pinned
 from commands.grow.spending import Purse, Spender
 from commands.grow.trials import Trials
 from commands.lab import Lab
+from commands.progress import Advance
 from commands.run.builds import BuildError
-from commands.run.local import Progress
+from commands.run.confinement.process import MachineFault
 from commands.run.meter import Meter, Stopped
-from commands.run.process import MachineFault
 from commands.run.rounds import run_experiment
 from commands.run.workshop import Workshop
 from ledger.blobs import Content
@@ -30,11 +30,11 @@ from ledger.errors import Refused
 from ledger.events.searches import SearchResumed, SearchStopped, ViewShown
 from ledger.values.design import Arm
 from ledger.values.runs import Figures
-from projections.search import Iteration, Search
-from projections.search_budget import left_for_optimizer
-from projections.search_gate import Judgement
-from projections.search_report import IterationReport, SearchReport, search_report
-from projections.search_steps import Ask, Measure, Show, next_step
+from projections.search.budget import left_for_optimizer
+from projections.search.gate import Judgement
+from projections.search.history import Iteration, Search
+from projections.search.report import IterationReport, SearchReport, search_report
+from projections.search.steps import Ask, Measure, Show, next_step
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Sitting:
 
     jobs: int = 1
     stop: threading.Event = field(default_factory=threading.Event)
-    progress: Callable[[str], AbstractContextManager[Progress]] = lambda _: nullcontext(lambda *_: None)
+    progress: Callable[[str], AbstractContextManager[Advance]] = lambda _: nullcontext(lambda *_: None)
     """Is told what each batch of runs is for."""
     judged: Callable[[IterationReport], None] = lambda _: None
 

@@ -8,7 +8,7 @@ from commands.grow.journal import SearchJournal
 from commands.run.meter import Cause
 from ledger.events.searches import SearchCharged
 from ledger.values.bounds import Bounds, Call
-from projections.search_budget import Amounts, left, left_for_optimizer
+from projections.search.budget import Amounts, left, left_for_optimizer
 
 
 class Purse:

@@ -24,8 +24,8 @@ from ledger.errors import Conflict, Refused
 from ledger.events.searches import Plan, SearchBudget, SearchStarted, search_stream
 from ledger.values.design import Arm, Design, Primary
 from projections.plan.obstacles import Layout, obstacles
-from projections.search import Search
-from projections.search_report import GROWN
+from projections.search.history import Search
+from projections.search.report import GROWN
 
 
 def start_search(lab: Lab, spec: GrowDocument, project: Project) -> Search:

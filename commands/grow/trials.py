@@ -2,19 +2,20 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Literal
 
 from commands.grow.spending import Purse, Spender
 from commands.masking import mask
+from commands.progress import Advance
 from commands.run.attempts import TRIES
 from commands.run.builds import Build
+from commands.run.confinement.process import MachineFault
 from commands.run.meter import Stopped, breach_notice
 from commands.run.notify import notify
 from commands.run.perform import perform
-from commands.run.process import MachineFault
 from commands.run.workshop import Workshop
 from ledger.blobs import Content
 from ledger.errors import Refused
@@ -28,7 +29,7 @@ class Trials:
     build: Build
     purse: Purse
 
-    def run_all(self, trials: Sequence[Trial], advance: Callable[[int, int], None]) -> None:
+    def run_all(self, trials: Sequence[Trial], advance: Advance) -> None:
         """Raises Stopped when it is interrupted, or when the budget does not pay for all of them."""
         if len(trials) > self.purse.left().runs:
             raise Stopped("budget")

@@ -23,6 +23,7 @@ from commands.ingest.source import Names
 from commands.ingest.spool import Spool
 from commands.inputs.text import decode_text
 from commands.lab import Lab
+from commands.progress import Advance
 from ledger.blobs import Content
 from ledger.errors import BadInput
 from ledger.values.harness import File
@@ -91,8 +92,8 @@ def ingest(
     regrade: bool = False,
     replaces: Sequence[Path | Sent] = (),
     within: Path | None = None,
-    advance: Callable[[int, int], None] | None = None,
-    recording: Callable[[int, int], None] | None = None,
+    advance: Advance | None = None,
+    recording: Advance | None = None,
 ) -> Ingested:
     """Read everything, then record what is new. Contents wait on disk; only figures are held in memory.
 

@@ -14,6 +14,7 @@ from commands.ingest.readers import readers
 from commands.ingest.readers.headers import check_columns
 from commands.ingest.spool import Spool
 from commands.ingest.workers import parse_all
+from commands.progress import Advance
 from ledger.errors import BadInput
 from ledger.events.reports import Part
 from ledger.values.harness import File
@@ -43,7 +44,7 @@ def gather(
     spool: Spool,
     warn: Callable[[str], None],
     within: Path | None = None,
-    advance: Callable[[int, int], None] | None = None,
+    advance: Advance | None = None,
 ) -> Gathered:
     """Raises BadInput for a file named outright that cannot be read. Blobs are left in `spool`."""
     check_columns(options.columns)
@@ -101,7 +102,7 @@ def _parse(
     spool: Spool,
     gathered: Gathered,
     warn: Callable[[str], None],
-    advance: Callable[[int, int], None] | None,
+    advance: Advance | None,
 ) -> tuple[list[Found], list[Found]]:
     """The parts of the first `wanted` files, and the transcripts of the others."""
     found: list[Found] = []

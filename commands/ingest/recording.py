@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from commands.ingest import joins, known
@@ -13,6 +13,7 @@ from commands.ingest.parsing import Found
 from commands.ingest.regrading import Regrade, aliased, renamed
 from commands.ingest.spool import Spool
 from commands.lab import Lab
+from commands.progress import Advance
 from ledger.errors import Conflict
 from ledger.events.reports import REPORTS, IngestedRun, Part, ReportIngested, RunsRevised
 from ledger.values import Blob
@@ -41,7 +42,7 @@ def append_new(
     found: Sequence[Found],
     spool: Spool,
     regrade: Regrade | None = None,
-    advance: Callable[[int, int], None] | None = None,
+    advance: Advance | None = None,
 ) -> Change:
     """Each append holds whole runs, so one that is interrupted is finished by doing it again."""
     with _ONE_AT_A_TIME:
@@ -53,7 +54,7 @@ def _append_new(
     found: Sequence[Found],
     spool: Spool,
     regrade: Regrade | None,
-    advance: Callable[[int, int], None] | None,
+    advance: Advance | None,
 ) -> Change:
     change = Change()
     while True:

@@ -15,6 +15,7 @@ from commands.init.presets import PRESETS, STARTER
 from commands.inputs.document import suggest
 from commands.inputs.project import NAME, Project, load_project, task_folders
 from commands.inputs.tasks import FoundTask, find_tasks
+from commands.progress import Advance
 from commands.tasks_from_git import MadeTasks, tasks_from_git
 from ledger.errors import BadInput, Refused
 
@@ -30,7 +31,7 @@ class History:
     verify: str | None = None
     setup: str | None = None
     conceal: Sequence[Path] = ()
-    advance: Callable[[int, int], None] = lambda done, total: None
+    advance: Advance = lambda done, total: None
 
 
 class Started(msgspec.Struct, frozen=True):

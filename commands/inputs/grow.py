@@ -20,7 +20,7 @@ from commands.inputs.experiment import (
     Word,
     check_experiment_file,
 )
-from projections.search_report import GROWN
+from projections.search.report import GROWN
 
 LAST_STEP = "-final"
 """The last step's id is the search's with this ending."""

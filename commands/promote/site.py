@@ -18,8 +18,8 @@ from commands.inputs.config import LARGEST
 from commands.inputs.project import Project, parse_project
 from commands.inputs.text import read_bytes
 from commands.promote.orders import Order
-from commands.run.process import execute, fill
-from commands.run.sandbox import Sandbox, View
+from commands.run.confinement.process import execute, fill
+from commands.run.confinement.sandbox import Sandbox, View
 from ledger.errors import BadInput, Refused
 
 Files = dict[str, bytes]

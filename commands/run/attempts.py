@@ -11,11 +11,11 @@ import msgspec
 from commands.journal import Journal
 from commands.masking import mask
 from commands.run.builds import Build
+from commands.run.confinement.process import MachineFault
 from commands.run.launch import Performed
 from commands.run.meter import Cause, Stopped, breach_notice
 from commands.run.notify import notify
 from commands.run.perform import perform
-from commands.run.process import MachineFault
 from commands.run.setup import Setup
 from commands.run.suite import perform_suite
 from commands.run.watch import TaskWatch

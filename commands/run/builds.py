@@ -14,11 +14,11 @@ from commands.git import common_folder, git, top_level
 from commands.inputs.project import task_folders
 from commands.inputs.tasks import NAME, find_tasks, linked_parts
 from commands.masking import mask
-from commands.run.environment import base_environment
-from commands.run.process import execute, fill
-from commands.run.sandbox import Sandbox, View
+from commands.run.confinement.environment import base_environment
+from commands.run.confinement.process import execute, fill
+from commands.run.confinement.sandbox import Sandbox, View
 from commands.run.setup import Setup
-from commands.run.tampering import is_test
+from commands.run.workspace.tampering import is_test
 from ledger.chain import digest
 from ledger.errors import BadInput, Refused
 from ledger.values import Blob

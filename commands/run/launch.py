@@ -6,11 +6,11 @@ from pathlib import Path
 
 from commands.masking import mask
 from commands.run.builds import Build
+from commands.run.confinement.process import Finished, execute
+from commands.run.confinement.sandbox import View
 from commands.run.meter import Meter
-from commands.run.process import Finished, execute
-from commands.run.reclaim import reclaim
-from commands.run.sandbox import View
 from commands.run.workshop import Place, Workshop
+from commands.run.workspace.reclaim import reclaim
 from ledger.blobs import Content
 from ledger.events.runs import Outcome
 from ledger.values import Blob

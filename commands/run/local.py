@@ -6,28 +6,27 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
 from commands.journal import Journal
+from commands.progress import Advance
 from commands.run.arms import build_arms
 from commands.run.attempts import Runner, check_tasks
 from commands.run.builds import Build
-from commands.run.jobs import withdraw
 from commands.run.meter import Stopped
 from commands.run.setup import setup_of
 from commands.run.spending import halt_if_spent
 from commands.run.watch import TaskWatch
+from commands.run.workers.jobs import withdraw
 from commands.run.workshop import Workshop, workshop_name
 from ledger.events.runs import Slot
 from projections.evidence import paired
 from projections.experiment import Experiment, Round
 from projections.pending import pending, planned
 
-Progress = Callable[[int, int], None]
-
 
 def run_here(
     journal: Journal,
     number: int,
     jobs: int,
-    progress: Progress | None,
+    progress: Advance | None,
     stop: threading.Event,
     wanted: Callable[[Experiment, Round], Sequence[Slot]] = pending,
 ) -> None:
@@ -55,7 +54,7 @@ def _run_pending(
     builds: Mapping[str, Build],
     slots: Sequence[Slot],
     jobs: int,
-    progress: Progress | None,
+    progress: Advance | None,
 ) -> None:
     journal = runner.journal
     round = journal.experiment.rounds[number]

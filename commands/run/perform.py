@@ -8,13 +8,15 @@ from commands.inputs.tasks import JudgeSection
 from commands.inputs.text import printable
 from commands.resolve import detect_languages
 from commands.run.builds import Build
+from commands.run.confinement.process import MachineFault, fill
 from commands.run.figures import SelfReport, counted, overlay, read_self_report
-from commands.run.grading import grade
 from commands.run.launch import Keeper, Launched, Performed, launch, warn_of_crash
 from commands.run.meter import JudgeAccount, Meter, Supervisor
-from commands.run.process import MachineFault, fill
 from commands.run.workshop import Workshop
-from commands.run.workspace import Edits, copy_fixture, prepare_fixture
+from commands.run.workspace.copies import copy_fixture
+from commands.run.workspace.edits import Edits
+from commands.run.workspace.fixture import prepare_fixture
+from commands.run.workspace.grading import grade
 from ledger.events.runs import Outcome
 from ledger.values.design import Arm
 from ledger.values.runs import Figures, Run

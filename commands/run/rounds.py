@@ -8,13 +8,14 @@ from commands.declare.harness import repository
 from commands.git import resolve_commit
 from commands.journal import Journal
 from commands.lab import Lab
+from commands.progress import Advance
 from commands.run.attempts import refuse_void
 from commands.run.claim import claim
-from commands.run.distribute import distribute
-from commands.run.job_queue import require_postgres, workers_alive
-from commands.run.local import Progress, run_here
+from commands.run.local import run_here
 from commands.run.setup import setup_of
 from commands.run.starting import resume_round, start_round
+from commands.run.workers.distribute import distribute
+from commands.run.workers.job_queue import require_postgres, workers_alive
 from ledger.errors import Refused
 from ledger.events.runs import BuildFailed
 from projections.experiment import Round
@@ -30,7 +31,7 @@ def run_experiment(
     id: str,
     *,
     jobs: int = 1,
-    progress: Progress | None = None,
+    progress: Advance | None = None,
     stop: threading.Event | None = None,
     where: Where = "auto",
 ) -> Replayed:
@@ -45,7 +46,7 @@ def go_on(
     *,
     jobs: int,
     stop: threading.Event,
-    progress: Progress | None = None,
+    progress: Advance | None = None,
     where: Where = "auto",
 ) -> Replayed:
     """`run_experiment`, for a caller that holds the claim."""
@@ -76,7 +77,7 @@ def run_round(
     *,
     jobs: int,
     stop: threading.Event,
-    progress: Progress | None = None,
+    progress: Advance | None = None,
     where: Where = "auto",
 ) -> Replayed:
     """The caller holds the experiment's claim.

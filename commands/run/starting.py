@@ -8,9 +8,9 @@ from commands.git import git, resolve_commit
 from commands.inputs.experiment import parse_experiment_file
 from commands.journal import Journal
 from commands.run.attempts import check_tasks, refuse_void
-from commands.run.jobs import withdraw
 from commands.run.setup import Setup, setup_of
 from commands.run.watch import TaskWatch
+from commands.run.workers.jobs import withdraw
 from ledger.errors import Refused
 from ledger.events import Event
 from ledger.events.experiments import RoundResumed, RoundStarted

@@ -8,9 +8,9 @@ import msgspec
 from commands import ingest, trees
 from commands.declare.tasks import is_chosen, place_run
 from commands.run.builds import Build
+from commands.run.confinement.process import MachineFault, fill
 from commands.run.launch import Keeper, Performed, launch, warn_of_crash
 from commands.run.meter import Meter, Supervisor, breach_of
-from commands.run.process import MachineFault, fill
 from commands.run.setup import Setup
 from commands.run.workshop import Place, Workshop
 from ledger.errors import BadInput

@@ -20,9 +20,9 @@ from commands.lab import Lab
 from commands.resolve import configure
 from commands.run import builds
 from commands.run.builds import Build
-from commands.run.environment import base_environment
-from commands.run.process import end_orphans
-from commands.run.sandbox import Sandbox
+from commands.run.confinement.environment import base_environment
+from commands.run.confinement.process import end_orphans
+from commands.run.confinement.sandbox import Sandbox
 from commands.run.setup import Setup
 from ledger.errors import BadInput, Refused
 from ledger.values import Blob

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from commands.progress import Advance
 from ledger.errors import BadInput
 from ops.cli import terminal
 from ops.cli.session import PATH, Session, as_json, command
@@ -68,11 +69,11 @@ def analyze_command(
     session.emit(result, lambda analysis: print_analysis(analysis, examples))
 
 
-def _stage(bar: ExitStack, label: str) -> terminal.Advance:
+def _stage(bar: ExitStack, label: str) -> Advance:
     """A stage's bar takes the place of the last one's when it first has something to show."""
 
     @cache
-    def started() -> terminal.Advance:
+    def started() -> Advance:
         bar.close()
         return bar.enter_context(terminal.progress(label))
 

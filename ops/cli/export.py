@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 @command(
     "export",
-    example="lab export shorter-output --out evidence\nlab export shorter-output --html\nlab export --out backup.tar",
+    example="lab export shorter-output --out evidence\nlab export shorter-output --html\n"
+    "lab export --out backup.tar",
 )
 @click.argument("id", required=False)
 @click.option("--out", type=PATH, metavar="PATH", help="A new folder, or a file named *.tar.")

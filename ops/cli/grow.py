@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from commands.grow.loop import Sitting
     from commands.inputs.grow import GrowDocument
     from commands.inputs.project import Project
-    from projections.search_report import IterationReport
+    from projections.search.report import IterationReport
 
 _INTERRUPTED = 130
 

@@ -96,8 +96,8 @@ def _pairs(option: str, given: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
 
 def print_summary(summary: "Summary") -> None:
     totals = summary.totals
-    read = ", ".join(f"{name} ({_count(files, 'file')})" for name, files in summary.formats.items())
-    terminal.paragraph(f"Read {_count(totals.runs, 'run')}{f' from {read}' if read else ''}.")
+    read = ", ".join(f"{name} ({terminal.count(files, 'file')})" for name, files in summary.formats.items())
+    terminal.paragraph(f"Read {terminal.count(totals.runs, 'run')}{f' from {read}' if read else ''}.")
     failed = totals.runs - totals.passed - totals.ungraded
     skipped = f"; {totals.skipped:,} more were skipped" if totals.skipped else ""
     terminal.say(f"  {totals.passed:,} passed, {failed:,} failed, {totals.ungraded:,} ungraded{skipped}")
@@ -107,17 +107,13 @@ def print_summary(summary: "Summary") -> None:
             shown = "not measured"
         else:
             shown = f"${value:,.{2 if value >= 1 else 4}f}" if name == "cost" else f"{value:,}"
-        note = f"  (not measured in {_count(lacking, 'run')})" if lacking else ""
+        note = f"  (not measured in {terminal.count(lacking, 'run')})" if lacking else ""
         terminal.say(f"  {name.replace('_', ' '):<14}{shown:>14}{note}")
-    revised = f", and revised {_count(summary.revised, 'run')}" if summary.revised else ""
-    terminal.say(f"Added {_count(summary.added, 'run')} to the ledger{revised}.", bold=True)
+    revised = f", and revised {terminal.count(summary.revised, 'run')}" if summary.revised else ""
+    terminal.say(f"Added {terminal.count(summary.added, 'run')} to the ledger{revised}.", bold=True)
     if summary.passed_over:
-        terminal.say(f"Passed over {_count(len(summary.passed_over), 'file')}:")
+        terminal.say(f"Passed over {terminal.count(len(summary.passed_over), 'file')}:")
         for each in summary.passed_over[:_LISTED]:
             terminal.say(f"  {each.path}: {each.reason}")
         if summary.passed_over[_LISTED:]:
             terminal.say(f"  and {len(summary.passed_over) - _LISTED:,} more, which --json lists")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

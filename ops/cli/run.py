@@ -43,9 +43,9 @@ def run_command(
 ) -> int:
     """Declare, build, run, decide and propose. After an interruption, it goes on where it stopped."""
     from commands.inputs.experiment import load_experiment_file
-    from commands.run.job_queue import require_postgres
     from commands.run.meter import Stopped
     from commands.run.rounds import run_experiment
+    from commands.run.workers.job_queue import require_postgres
     from ops.cli.outcome import declare_file, emit_decision, names_file
 
     id = experiment

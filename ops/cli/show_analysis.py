@@ -45,7 +45,8 @@ def fetch_analysis(session: Session, id: str | None) -> Analysis:
 
 def print_analysis(analysis: Analysis, examples: int = 3) -> None:
     terminal.say(
-        f"{analysis.id}: {_count(analysis.runs, 'run')} of {_count(analysis.tasks, 'task')}", bold=True
+        f"{analysis.id}: {terminal.count(analysis.runs, 'run')} of {terminal.count(analysis.tasks, 'task')}",
+        bold=True,
     )
     failed = analysis.runs - analysis.passed - analysis.ungraded
     terminal.paragraph(
@@ -53,11 +54,10 @@ def print_analysis(analysis: Analysis, examples: int = 3) -> None:
         f"{analysis.with_transcript} of them recorded their steps."
     )
     if count := analysis.left_out.get("heldout"):
-        terminal.say(
-            f"Left out: {_count(count, 'held-out run')}, which may only decide (see --include-heldout)."
-        )
+        runs = terminal.count(count, "held-out run")
+        terminal.say(f"Left out: {runs}, which may only decide (see --include-heldout).")
     if count := analysis.left_out.get("skipped"):
-        terminal.say(f"Left out: {_count(count, 'skipped run')}.")
+        terminal.say(f"Left out: {terminal.count(count, 'skipped run')}.")
     if not analysis.runs:
         return
     terminal.say()
@@ -165,7 +165,3 @@ def _print_moment(moment: Moment, width: int) -> None:
 def _steps(finding: Finding) -> str:
     steps = finding.steps
     return f", step{'s' * (len(steps) > 1)} {listed(map(str, steps), 8)}" if steps else ""
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

@@ -7,7 +7,7 @@ from ops.cli import terminal
 from ops.cli.session import Session
 
 if TYPE_CHECKING:
-    from projections.search_report import IterationReport, SearchReport
+    from projections.search.report import IterationReport, SearchReport
 
 
 def show(session: Session, name: str) -> bool:
@@ -40,7 +40,7 @@ def outcome_of(iteration: "IterationReport") -> str:
 
 
 def _print(session: Session, report: "SearchReport") -> None:
-    from projections.search_report import STOPS
+    from projections.search.report import STOPS
 
     state = f"has stopped: {STOPS[report.stopped]}" if report.stopped else "has not finished"
     terminal.say(f"The search {report.search} {state}.", bold=True)

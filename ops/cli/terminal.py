@@ -5,22 +5,24 @@ import shutil
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
 import click
 
+from commands.progress import Advance
 from ledger.values.units import format_duration
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-Advance = Callable[[int, int], None]
-"""Takes how many are done, and of how many."""
-
 
 def plain(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def say(text: str = "", *, color: str | None = None, bold: bool = False) -> None:

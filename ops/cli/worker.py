@@ -19,7 +19,7 @@ def worker_command(session: Session, jobs: int, name: str | None) -> None:
     It gets sources and tasks from the ledger and builds for itself, so it needs no copy of the project.
     """
     with stop_on_signals() as stop:
-        from commands.run.job_queue import require_postgres
+        from commands.run.workers.job_queue import require_postgres
         from ops.worker import Worker
 
         require_postgres(session.lab().ledger)

@@ -14,7 +14,8 @@ from commands.export.archive import unpacked
 from commands.export.folder import read_manifest, verify_folder
 from commands.export.write import Exported, place_export
 from commands.log import Entry, EventDetail
-from commands.verify import Advance, Verification
+from commands.progress import Advance
+from commands.verify import Verification
 from ledger.chain import digest
 from ledger.checkpoints import Checkpoint
 from ledger.errors import Damaged, NotFound

@@ -13,7 +13,7 @@ from ops.client.server import Server, segment
 from ops.wire.messages import Amend, Amended
 from projections.experiment import parse_reference
 from projections.replay import Replayed
-from projections.search_report import SearchReport
+from projections.search.report import SearchReport
 
 
 def path_of(id: str) -> str:

@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
 
+from commands.progress import Advance
 from commands.queue import RequestStatus
 from commands.run.meter import Stopped
 from commands.schedule import ScheduleStatus
@@ -21,9 +21,7 @@ _PATIENCE = 120
 """Seconds for which a run is followed through a server that does not answer."""
 
 
-def run_experiment(
-    server: Server, id: str, *, progress: Callable[[int, int], None], stop: threading.Event
-) -> Replayed:
+def run_experiment(server: Server, id: str, *, progress: Advance, stop: threading.Event) -> Replayed:
     """Raises what the run raised on the server. Stopped ends only the following."""
     path = f"{path_of(id)}/run"
     asked, pause, heard = server.post(RequestStatus, path), 0.1, time.monotonic()

@@ -12,8 +12,8 @@ from ops.web.experiment import Gauge
 from ops.web.listing import newest
 from ops.web.proposals import bundle_files
 from projections.diffs import FileDiff, compare
-from projections.search import Search
-from projections.search_report import STOPS, IterationReport, SearchReport, text_of
+from projections.search.history import Search
+from projections.search.report import STOPS, IterationReport, SearchReport, text_of
 
 
 class Version(msgspec.Struct, frozen=True):

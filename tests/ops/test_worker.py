@@ -14,8 +14,8 @@ import pytest
 
 from commands.journal import load_experiment
 from commands.lab import Lab
-from commands.run.job_queue import workers_alive
 from commands.run.rounds import run_experiment
+from commands.run.workers.job_queue import workers_alive
 from ledger.events.jobs import JobsEnded, JobsQueued
 from ledger.events.runs import RunHeld, RunStarted, TrialFinished
 from ledger.store import Ledger

@@ -7,8 +7,8 @@ from ledger.events import Recorded
 from ledger.events.runs import Outcome
 from ledger.events.searches import Plan, SearchRunFinished, SearchStarted, Trial
 from ledger.values.runs import Figures, Run
-from projections.search import Search
-from projections.search_gate import judge_gate
+from projections.search.gate import judge_gate
+from projections.search.history import Search
 
 
 def judged(*versions, costs=None, requires="no_regression"):

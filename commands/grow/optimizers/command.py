@@ -10,10 +10,10 @@ from commands import trees
 from commands.disk import remove_tree
 from commands.grow.optimizers import LARGEST_ANSWER, Answer
 from commands.masking import mask
-from commands.run.environment import base_environment
+from commands.run.confinement.environment import base_environment
+from commands.run.confinement.process import MachineFault, execute, fill
+from commands.run.confinement.sandbox import View
 from commands.run.meter import Meter
-from commands.run.process import MachineFault, execute, fill
-from commands.run.sandbox import View
 from commands.run.workshop import Workshop
 from ledger.events.searches import PinnedOptimizer
 

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 
 from commands.grow.optimizers import LARGEST_ANSWER, Answer
+from commands.run.confinement.process import MachineFault
 from commands.run.gateway import Gateway, NoAnswer, ask
 from commands.run.meter import Meter
-from commands.run.process import MachineFault
 
 INSTRUCTIONS = """\
 You improve the bundle of a coding agent: the prompts, skills and hooks that its harness loads.

@@ -15,9 +15,9 @@ from commands.inputs.grow import GrowDocument, as_experiment
 from commands.inputs.project import Project
 from commands.inputs.tasks import linked_parts
 from commands.lab import Lab
-from commands.run.environment import search_path
+from commands.run.confinement.environment import search_path
+from commands.run.confinement.toolchains import SYSTEM
 from commands.run.gateway.pricing import price_of
-from commands.run.toolchains import SYSTEM
 from ledger.events.searches import PinnedOptimizer
 from ledger.values.bounds import Bounds
 

@@ -18,7 +18,7 @@ from ops.web.listing import ExperimentLine, experiment_lines
 from ops.wire import Answer
 from ops.wire.messages import Amend, Amended
 from projections.replay import Replayed
-from projections.search_report import SearchReport
+from projections.search.report import SearchReport
 
 
 @post("/experiments", **route("Declare an experiment", "experiment"))

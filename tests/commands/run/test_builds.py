@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from commands.git import resolve_commit
 from commands.journal import load_experiment
 from commands.run.builds import build
-from commands.run.sandbox import Sandbox
+from commands.run.confinement.sandbox import Sandbox
 from commands.run.setup import setup_of
 from tests.harness import git, make_project
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from commands.inputs.project import SandboxSection
-from commands.run.environment import base_environment
-from commands.run.relay import interpreter
-from commands.run.sandbox import Sandbox, View
-from commands.run.toolchains import credentials
+from commands.run.confinement.environment import base_environment
+from commands.run.confinement.relay import interpreter
+from commands.run.confinement.sandbox import Sandbox, View
+from commands.run.confinement.toolchains import credentials
 from ledger.errors import Refused
 from tests.confined import UNCONFINED, confined, sh, write
 

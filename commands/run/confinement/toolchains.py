@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from commands.run import relay
-from commands.run.environment import search_path, toolchain_homes
-from commands.run.package_settings import holds_credentials
+from commands.run.confinement import relay
+from commands.run.confinement.environment import search_path, toolchain_homes
+from commands.run.confinement.package_settings import holds_credentials
 
 SYSTEM = (
     *("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"),

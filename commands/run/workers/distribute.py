@@ -7,15 +7,15 @@ from contextlib import suppress
 
 from commands.follow import read_text
 from commands.journal import Journal
+from commands.progress import Advance
 from commands.run.attempts import announce, check_tasks
 from commands.run.builds import pack_source
-from commands.run.job_queue import ensure_queue, jobs_alive, workers_alive
-from commands.run.jobs import abandoning, give_up_on, queue_pending, withdraw
-from commands.run.local import Progress
 from commands.run.meter import Stopped
 from commands.run.setup import setup_of
 from commands.run.spending import halt_if_spent
 from commands.run.watch import TaskWatch
+from commands.run.workers.job_queue import ensure_queue, jobs_alive, workers_alive
+from commands.run.workers.jobs import abandoning, give_up_on, queue_pending, withdraw
 from commands.run.workshop import workshop_name
 from ledger.blobs import Content
 from ledger.errors import Refused, Unavailable
@@ -34,7 +34,7 @@ _SWEEP = 1.0
 
 
 def distribute(
-    journal: Journal, number: int, progress: Progress | None, stop: threading.Event, *, wait: bool
+    journal: Journal, number: int, progress: Advance | None, stop: threading.Event, *, wait: bool
 ) -> None:
     """Until no run is pending or, unless it is to `wait`, no worker is alive. It raises as `run_round` does.
 
@@ -52,7 +52,7 @@ def distribute(
 
 
 class _Coordinator:
-    def __init__(self, journal: Journal, number: int, progress: Progress | None, wait: bool) -> None:
+    def __init__(self, journal: Journal, number: int, progress: Advance | None, wait: bool) -> None:
         self.journal, self.lab, self.experiment = journal, journal.lab, journal.experiment
         self.round = self.experiment.rounds[number]
         self.setup = setup_of(self.experiment.declared, self.lab.ledger.blob)

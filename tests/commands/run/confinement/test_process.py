@@ -10,18 +10,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from commands.run import keeper
-from commands.run.process import KEPT_OUTPUT, MachineFault, end_orphans, execute, fill
-from commands.run.sandbox import View
+from commands.run.confinement import keeper
+from commands.run.confinement.process import KEPT_OUTPUT, MachineFault, end_orphans, execute, fill
+from commands.run.confinement.sandbox import View
 from tests.confined import UNCONFINED, confined, eventually, running, sh
 
 LAB = """
 import sys
 from pathlib import Path
 from commands.inputs.project import SandboxSection
-from commands.run.environment import base_environment
-from commands.run.process import execute
-from commands.run.sandbox import Sandbox, View
+from commands.run.confinement.environment import base_environment
+from commands.run.confinement.process import execute
+from commands.run.confinement.sandbox import Sandbox, View
 here = Path.cwd()
 sandbox = Sandbox.open(SandboxSection(enabled=sys.argv[1] == "True"), here, [], len)
 execute(sys.argv[2], cwd=here, env=base_environment(here), sandbox=sandbox, view=View(write=(here,)))

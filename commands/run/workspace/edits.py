@@ -9,9 +9,9 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from commands.run import lines
-from commands.run.copies import moved
-from commands.run.fixture import listing, prepared
+from commands.run.workspace import lines
+from commands.run.workspace.copies import moved
+from commands.run.workspace.fixture import listing, prepared
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -12,13 +12,13 @@ from commands import trees
 from commands.disk import remove_tree
 from commands.inputs.tasks import TaskFile
 from commands.inputs.text import printable
-from commands.run.copies import copy_entry
-from commands.run.edits import Comparison, files_of, without_folders
-from commands.run.environment import base_environment
-from commands.run.fixture import listing
-from commands.run.process import execute
-from commands.run.sandbox import Sandbox, View
-from commands.run.tampering import Change, Grader, Ruling
+from commands.run.confinement.environment import base_environment
+from commands.run.confinement.process import execute
+from commands.run.confinement.sandbox import Sandbox, View
+from commands.run.workspace.copies import copy_entry
+from commands.run.workspace.edits import Comparison, files_of, without_folders
+from commands.run.workspace.fixture import listing
+from commands.run.workspace.tampering import Change, Grader, Ruling
 from ledger.blobs import BlobReader
 from ledger.values.tasks import PinnedTask
 from ledger.values.units import format_duration

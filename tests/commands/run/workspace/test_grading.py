@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 import pytest
 
 from commands.inputs.tasks import TaskFile
-from commands.run.tampering import Change, Grader, Ruling
+from commands.run.workspace.tampering import Change, Grader, Ruling
 from tests.confined import Pinned, confined, sh, write
 
 SHOP = {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ledger.events.searches import SearchRunFinished
 from ledger.values.bounds import Budget
-from projections.search import Search
+from projections.search.history import Search
 
 MARGIN = 1.25
 """Held-out tasks may cost more than those that were measured."""

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from ledger.events.searches import CandidateRejected, SearchStopped, StopCause, Trial
-from projections.search import Iteration, Search
-from projections.search_budget import affords_iteration
-from projections.search_gate import Judgement, judge_gate, judge_window
+from projections.search.budget import affords_iteration
+from projections.search.gate import Judgement, judge_gate, judge_window
+from projections.search.history import Iteration, Search
 
 MOST_INVALID = 3
 

@@ -11,11 +11,11 @@ from commands.follow import keep_text
 from commands.journal import Journal
 from commands.run.arms import build_arms
 from commands.run.attempts import Attempt, Runner
-from commands.run.bench import Bench
 from commands.run.failures import failure_of
-from commands.run.jobs import Cause, abandoning
 from commands.run.launch import Performed
 from commands.run.meter import Stopped
+from commands.run.workers.bench import Bench
+from commands.run.workers.jobs import Cause, abandoning
 from ledger.blobs import Content
 from ledger.events import Event
 from ledger.events.jobs import Job, JobResult, JobsEnded

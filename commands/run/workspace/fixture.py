@@ -20,9 +20,9 @@ from commands import trees
 from commands.disk import remove_tree, replace_file
 from commands.git import git
 from commands.inputs.tasks import TaskFile
-from commands.run.environment import base_environment
-from commands.run.process import execute, last_words
-from commands.run.sandbox import Sandbox, View
+from commands.run.confinement.environment import base_environment
+from commands.run.confinement.process import execute, last_words
+from commands.run.confinement.sandbox import Sandbox, View
 from ledger.blobs import BlobReader
 from ledger.errors import Refused
 from ledger.values.tasks import PinnedTask

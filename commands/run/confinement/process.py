@@ -16,10 +16,10 @@ from pathlib import Path
 
 import msgspec
 
-from commands.run import keeper, relay
-from commands.run.keepers import end_orphans, kept
-from commands.run.package_settings import package_environment
-from commands.run.sandbox import Sandbox, View
+from commands.run.confinement import keeper, relay
+from commands.run.confinement.keepers import end_orphans, kept
+from commands.run.confinement.package_settings import package_environment
+from commands.run.confinement.sandbox import Sandbox, View
 from ledger.errors import LabError
 
 __all__ = ["Finished", "MachineFault", "end_orphans", "execute", "fill"]

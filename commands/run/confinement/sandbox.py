@@ -12,9 +12,9 @@ import msgspec
 
 from commands.inputs.project import SandboxSection
 from commands.inputs.tasks import NAME as TASK_FILE
-from commands.run.mounts import Mounts
-from commands.run.package_settings import cargo_settings, package_paths
-from commands.run.toolchains import SYSTEM, Toolchains, credentials
+from commands.run.confinement.mounts import Mounts
+from commands.run.confinement.package_settings import cargo_settings, package_paths
+from commands.run.confinement.toolchains import SYSTEM, Toolchains, credentials
 from ledger.errors import BadInput, Refused
 
 _CONFINED = ("--unshare-all", "--cap-drop", "ALL", "--die-with-parent", "--new-session")

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from commands import trees
 from commands.git import git, resolve_commit
-from commands.run import lines
-from commands.run.edits import LARGEST_TEXT
-from commands.run.relay import interpreter
-from commands.run.workspace import SetupFailed, copy_fixture
+from commands.run.confinement.relay import interpreter
+from commands.run.workspace import lines
+from commands.run.workspace.copies import copy_fixture
+from commands.run.workspace.edits import LARGEST_TEXT
+from commands.run.workspace.fixture import SetupFailed
 from tests.confined import Pinned, confined, write
 
 FILES = {"repo/a.txt": "1\n2\n3\n", "repo/src/b.txt": "b\n", "repo/.gitignore": "*.log\n/build/\n!\n"}

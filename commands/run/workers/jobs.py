@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from commands.journal import Journal
-from commands.run.job_queue import dequeue, enqueue
+from commands.run.workers.job_queue import dequeue, enqueue
 from ledger.blobs import Content
 from ledger.events import Event
 from ledger.events.jobs import Job, JobsEnded, JobsQueued

@@ -7,7 +7,7 @@ import shutil
 import stat
 from pathlib import Path
 
-from commands.run.fixture import listing, prepared
+from commands.run.workspace.fixture import listing, prepared
 
 
 def copy_fixture(fixture: Path, workspace: Path) -> None:

@@ -12,7 +12,7 @@ from ledger.events.searches import CandidateRejected, GateResult, Stage, StopCau
 from ledger.values import Blob
 from ledger.values.units import dollars
 from projections.experiment import Experiment
-from projections.search import Iteration, Search
+from projections.search.history import Iteration, Search
 from projections.standing import standings
 
 GROWN = "grown"

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from commands.run import keeper
+from commands.run.confinement import keeper
 
 
 class _Keeper:

@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from commands.inputs.tasks import TaskFile
-from commands.run import runner_settings
+from commands.run.workspace import runner_settings
 
 
 class Ruling(enum.Enum):

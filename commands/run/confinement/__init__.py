@@ -1,0 +1,1 @@
+"""Running a command so that it sees only what it should, and nothing that it starts outlives it."""

@@ -1,0 +1,1 @@
+"""Runs on many machines: a round's jobs are queued, and workers take them."""
