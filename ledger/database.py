@@ -3,6 +3,7 @@
 import os
 import select
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -47,8 +48,10 @@ class Database:
             if self.postgres
             else "BEGIN IMMEDIATE"
         )
+        self._writer = _Writer(self)
 
     def close(self) -> None:
+        self._writer.close()
         self.engine.dispose()
 
     @contextmanager
@@ -81,7 +84,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """Hold the write lock in a transaction. It is on disk when the block ends, or none of it is."""
-        with self.reading() as connection:
+        with self.reading() if self.postgres else self._writer as connection:
             cursor = driver_cursor(connection)
             try:
                 cursor.execute(self._begin)
@@ -190,6 +193,46 @@ class Database:
         }
         remedy = next((text for sign, text in remedies.items() if sign in cause.lower()), "Try again.")
         return Unavailable(f"cannot use the ledger {self.name}: {cause}. {remedy}")
+
+
+class _Writer:
+    """SQLite's one writing connection, for which this process's threads queue.
+
+    On connections of their own they would poll for the lock, and each would find its cache out of date.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._turn = database, threading.Lock()
+        self._connection: sa.Connection | None = None
+
+    def __enter__(self) -> sa.Connection:
+        if not self._turn.acquire(timeout=self._database.patience):
+            raise self._database._explain(sqlite3.OperationalError("database is locked"))
+        try:
+            self._connection = self._connection or self._database.engine.connect()
+        except BaseException as error:
+            self.__exit__(None, error)
+            raise
+        return self._connection
+
+    def __exit__(self, _: object, error: BaseException | None, *__: object) -> None:
+        try:
+            unforeseen = error is not None and not isinstance(error, LabError)
+            if unforeseen or (self._connection and self._connection.invalidated):
+                self._drop()
+        finally:
+            self._turn.release()
+        if isinstance(error, self._database._failures):
+            raise self._database._explain(error) from error
+
+    def close(self) -> None:
+        with self._turn:
+            self._drop()
+
+    def _drop(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.close()
 
 
 def driver_cursor(connection: sa.Connection) -> DBAPICursor:

@@ -20,7 +20,8 @@ from ledger.values import Blob
 
 E = TypeVar("E", bound=Event)
 
-_PAGE = 2000
+_PAGE = {False: 256, True: 2000}
+"""Rows, for SQLite and PostgreSQL. The first is quickest while a page fits the processor's cache."""
 _PAGE_BYTES = 8 * 2**20
 _COLUMNS = ", ".join(Row._fields)
 _encode = msgspec.json.Encoder().encode
@@ -143,7 +144,7 @@ class Ledger:
                 return
             after = page[-1][position]
             size = sum(len(row[8]) for row in page[::8] if isinstance(row[8], bytes)) * 8
-            limit = max(8, min(_PAGE, limit * 4, limit * _PAGE_BYTES // (size + 1)))
+            limit = max(8, min(_PAGE[self.database.postgres], limit * 4, limit * _PAGE_BYTES // (size + 1)))
 
     def read(self, stream: str | None = None, *, after: int = 0) -> Iterator[Recorded[Event]]:
         """One stream's events after a version, or all events after a sequence number."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from importlib.metadata import version
+from typing import Any
 
-from litestar import Litestar, Router
+from litestar import Litestar, Request, Router
 from litestar.datastructures import State
 from litestar.exceptions import NotFoundException
 from litestar.openapi import OpenAPIConfig
@@ -57,7 +58,7 @@ def create_app(
     return watcher.around(Gate(app, Keyring(lab.ledger), open_reads=open_reads, largest=largest))
 
 
-async def _known(request: Call) -> None:
+async def _known(request: Request[Any, Any, Any]) -> None:
     """Beside the document, Litestar puts a route that answers every unknown path of the API in HTML."""
     if request.path_params:
         raise NotFoundException
