@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from commands.lab import Lab
+from commands.pool import cores
 from ledger.store import Ledger
 from ops.bench.cluster import Cluster, server_programs
 from ops.cli.main import run
@@ -17,6 +18,12 @@ settings.load_profile("seeded")
 
 LAB = str(Path(sys.executable).with_name("lab"))
 """The installed command, for tests that need a process of its own."""
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a process."""
+    return cores() + 1
 
 
 @pytest.hookimpl(wrapper=True)
