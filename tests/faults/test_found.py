@@ -43,9 +43,9 @@ def test_it_is_refused_at_once(parse, given, cause):
     assert time.thread_time() - started < 1.5
 
 
-def test_a_zip_member_with_no_name(tmp_path):
-    with pytest.raises(BadInput):
-        runs_of(write(tmp_path / "a.zip", samples.zipped({"": b"text"})))
+def test_a_zip_member_with_no_name(cli, tmp_path):
+    archive = write(tmp_path / "a.zip", samples.zipped({"": b"text"}))
+    assert "a.zip" in cli("ingest", archive, status=2).err
 
 
 def test_an_action_that_is_a_number(tmp_path):

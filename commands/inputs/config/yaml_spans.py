@@ -39,7 +39,9 @@ def parse(text: str) -> Span | None:
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise Unreadable(f"this is not valid YAML: {error.problem or error.context}", mark.line + 1) from None
-    except (YAMLError, AssertionError, OverflowError) as error:
+    except (Unreadable, UnicodeError):
+        raise
+    except (YAMLError, AssertionError, OverflowError, ValueError) as error:
         raise Unreadable(f"this is not valid YAML: {str(error).splitlines()[0]}") from None
 
 
