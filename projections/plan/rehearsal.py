@@ -23,7 +23,7 @@ from projections.rules.metrics import BY_NAME, SUCCESS
 from projections.rules.ruleset import Tests
 from projections.rules.samples import Pair, Sample
 from projections.rules.sequential import SequentialTests
-from projections.rules.sizes import Estimate
+from projections.rules.series import Estimate
 from projections.rules.strict import StrictTests
 from projections.rules.verdict import rule
 

@@ -1,5 +1,6 @@
 """The regression gate: its default policy, what makes two arms comparable, and the checks that it makes."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 
@@ -7,6 +8,7 @@ from ledger.values.design import Arm, GateRule, Policy
 from projections.decision import GateOutcome, GateResult, Outcome, Paired
 from projections.rules import words
 from projections.rules.exact import wilson
+from projections.rules.metrics import SECONDS
 from projections.rules.ruleset import Check
 from projections.rules.samples import Pair, Sample
 
@@ -79,6 +81,27 @@ def intervals_apart(check: Check, z: Fraction) -> bool:
     sides = (side.pooled(check.metric.read) for side in (check.pair.baseline, check.pair.candidate))
     first, second = (wilson(sum(values), len(values), z) for values in sides)
     return first[1] < second[0] or second[1] < first[0]
+
+
+def slower_runs(check: Check, constants: Mapping[str, Fraction]) -> str | None:
+    """Why a quantile of time is in doubt: a task's mean can hold while some of its runs get much slower."""
+    metric, sides = check.metric, (check.pair.baseline, check.pair.candidate)
+    if metric.read is not SECONDS.read or metric is SECONDS or check.rule.better != "lower":
+        return None
+    before, after = (side.pooled(metric.read) for side in sides)
+    was = metric.pool(before)
+    limit = was + max(was * Fraction(check.rule.tolerance), constants["least_millis"])
+    slow = [sum(millis > limit for millis in side) for side in (before, after)]
+    most, least = (
+        wilson(slow[0], len(before), constants["z"])[1],
+        wilson(slow[1], len(after), constants["z"])[0],
+    )
+    if metric.pool(after) <= limit or least <= most:
+        return None
+    return (
+        f"and {slow[1]} of {len(after)} runs took over {words.digits(limit / metric.unit, 1)} s, against "
+        f"{slow[0]} of {len(before)}; if that is a fair price, declare it in `allow_cost`"
+    )
 
 
 def without_test(check: Check, before: Fraction | None, after: Fraction | None) -> GateResult | None:

@@ -55,7 +55,8 @@ def look_after_each_trial(evidence: Evidence, glance: Tests, tests: Tests) -> li
 
 
 def _standing(case: Case, ruling: Ruling) -> Standing:
-    taken, most = max((run.trial or 1 for run in case.own.everywhere.runs), default=0), case.design.trials
+    numbers, most = {run.trial or 1 for run in case.own.everywhere.runs}, case.design.trials
+    taken = max(numbers, default=0) if most else len(numbers)  # a table may number its trials in any way
     trials = words.count(taken, "trial")
     if not ruling.settled and taken < (most or 0):
         reason = f"Still open after {taken} of at most {most} trials; run more of them to settle it."

@@ -7,7 +7,7 @@ from projections.decision import ArmDecision
 from projections.evidence import Evidence
 from projections.rules import words
 from projections.rules.case import ArmRuns
-from projections.rules.metrics import BY_NAME
+from projections.rules.metrics import BY_NAME, passed
 from projections.rules.ruleset import constants
 
 
@@ -16,6 +16,7 @@ def notes(evidence: Evidence, runs: dict[str, ArmRuns], arms: Sequence[ArmDecisi
         *_independence(evidence),
         *_earlier_attempts(arms),
         *_missing(arms),
+        *_after_stopping(runs, arms),
         *_ungraded(evidence, runs),
         *_breaches(evidence, runs),
         *_partly_measured(evidence, runs, arms),
@@ -55,6 +56,16 @@ def _missing(arms: Sequence[ArmDecision]) -> Iterator[str]:
             yield (
                 f"{arm.arm}: left out {words.count(len(arm.missing), 'task')} "
                 f"that only it or the baseline ran: {words.listed(arm.missing)}."
+            )
+
+
+def _after_stopping(runs: dict[str, ArmRuns], arms: Sequence[ArmDecision]) -> Iterator[str]:
+    for arm in arms:
+        own = runs[arm.arm].deciding
+        if late := len(own.runs) - arm.metrics.runs:
+            yield (
+                f"{arm.arm}: its verdict and figures leave out {words.count(late, 'run')} made after it "
+                f"stopped, of which {sum(own.pooled(passed)) - arm.metrics.passed} passed."
             )
 
 

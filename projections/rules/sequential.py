@@ -15,7 +15,8 @@ from projections.rules.exact import shown
 from projections.rules.metrics import SUCCESS
 from projections.rules.ruleset import RuleSet, decimals
 from projections.rules.samples import Pair
-from projections.rules.sizes import SIZED, Ends, Estimate, Series, SizedTests, margin_held, margin_in_doubt
+from projections.rules.series import Estimate, Series
+from projections.rules.sizes import SIZED, Ends, SizedTests, margin_held, margin_in_doubt
 
 
 class SequentialTests(SizedTests):

@@ -4,10 +4,7 @@ They differ in how they weigh the evidence for an effect, which is left to a sub
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
-from math import lcm
 
 from msgspec.structs import replace
 
@@ -19,6 +16,7 @@ from projections.rules.exact import shown
 from projections.rules.metrics import BY_NAME, SECONDS, SUCCESS, Metric
 from projections.rules.ruleset import SHARED, Check, constants, decimals
 from projections.rules.samples import Pair, Sample
+from projections.rules.series import Estimate, Series
 from projections.rules.tally import tally
 
 Ends = tuple[Fraction | None, Fraction | None]
@@ -31,64 +29,6 @@ SIZED = SHARED | decimals(
     success_moved_alpha="0.01",
     least_millis="1000",
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    """One metric on the tasks where both arms measured it."""
-
-    metric: Metric
-    figures: dict[str, tuple[list[int], list[int]]]
-
-    @cached_property
-    def scale(self) -> int:
-        return lcm(*{len(side) for sides in self.figures.values() for side in sides})
-
-    @cached_property
-    def means(self) -> list[tuple[int, int]]:
-        """Each task's, before and after, times `scale`."""
-        return [
-            (sum(b) * self.scale // len(b), sum(c) * self.scale // len(c)) for b, c in self.figures.values()
-        ]
-
-    @cached_property
-    def totals(self) -> tuple[int, int]:
-        return sum(b for b, _ in self.means), sum(c for _, c in self.means)
-
-    @property
-    def neutral(self) -> Fraction:
-        return Fraction(self.metric.kind != "rate")
-
-    @property
-    def difference(self) -> Fraction:
-        """On the mean task."""
-        return Fraction(self.totals[1] - self.totals[0], self.scale * len(self.means))
-
-    @cached_property
-    def effect(self) -> Fraction | None:
-        if self.metric.kind == "rate":
-            return self.difference if self.means else None
-        return Fraction(self.totals[1], self.totals[0]) if self.totals[0] else None
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """An effect, with the p-values for its being a gain and a harm."""
-
-    metric: Metric
-    series: Series
-    better: Better
-    effect: Fraction | None
-    p_gain: Fraction
-    p_harm: Fraction
-    passes: tuple[Fraction, Fraction] | None = None
-    """For a cost per success, when success has moved: the ends of the ratio of the two arms' passes."""
-
-    @property
-    def gain(self) -> Fraction:
-        """Positive when the candidate is ahead."""
-        shift = Fraction(0) if self.effect is None else self.effect - self.series.neutral
-        return shift if self.better == "higher" else -shift
 
 
 class SizedTests(ABC):
@@ -124,6 +64,10 @@ class SizedTests(ABC):
             low, high = low and low / most, high / fewest if high is not None and fewest > 0 else None
         ends = [None if end is None else shown(end) for end in (low, high)]
         return Interval(ends[0], ends[1], shown(1 - 2 * self.constants["alpha"]))
+
+    def settled_by(self, estimate: Estimate) -> str:
+        """What it would take to tell a suspected harm from chance."""
+        return "more trials"
 
     def pooled(self, metric: Metric, sample: Sample) -> Fraction | None:
         return metric.with_failures(sample)
@@ -179,6 +123,8 @@ class SizedTests(ABC):
 
     def ruled_out(self, primary: Primary, pair: Pair, paired: Paired) -> str:
         metric, interval = BY_NAME[paired.basis or paired.metric], paired.interval
+        if paired.effect is None and not self.series(metric, pair).totals[0]:
+            return "Nothing can be compared with zero; choose another primary metric."
         if interval is None or interval.low is None or interval.high is None:
             return "These runs are too few to rule anything out."
         best = words.exactly(interval.high if primary.better == "higher" else interval.low)
@@ -234,16 +180,16 @@ class SizedTests(ABC):
             found = "inconclusive", f"it takes {fewest} paired tasks, and there are {tasks}"
         elif metric.per_run and not all(self.series(SUCCESS, pair).totals):
             found = "inconclusive", "a cost per success takes a passing run on each side"
-        elif estimate.effect is None:
-            found = "inconclusive", "the baseline's figure is zero"
-        elif estimate.gain >= tolerance and estimate.p_gain <= alpha:
+        elif estimate.effect is not None and estimate.gain >= tolerance and estimate.p_gain <= alpha:
             found = "improved", beyond
         elif (
-            -estimate.gain >= tolerance
+            (estimate.harms_from_nothing or (estimate.effect is not None and -estimate.gain >= tolerance))
             and not self.is_jitter(estimate)
             and (self.is_harm(estimate, primary, whole) if whole else estimate.p_harm <= alpha)
         ):
             found = "regressed", beyond
+        elif estimate.effect is None:
+            found = "inconclusive", "the baseline's figure is zero"
         else:
             found = self.undecided(estimate, alpha)
         return replace(self._paired(estimate, *found, leading), alpha=shown(alpha, 6))
@@ -254,6 +200,8 @@ class SizedTests(ABC):
         if settled := gate.without_test(check, before, after):
             return settled
         estimate = self._estimate(metric, check.rule.better, check.pair)
+        if estimate.harms_from_nothing and not self.is_jitter(estimate):
+            return gate.result(check, before, after, *self._from_nothing(estimate, primary, whole))
         if estimate.effect is None:
             why = "the baseline's figure is zero" if estimate.series.means else "no task has it on both sides"
             return gate.result(check, before, after, "inconclusive", why)
@@ -269,13 +217,33 @@ class SizedTests(ABC):
         elif -estimate.gain > tolerance and self.is_harm(estimate, primary, whole):
             outcome, why = "regressed", f"beyond chance and {within}"
         elif suspect := self._is_suspect(check, estimate):
-            why = f"beyond {within}, though chance could give that"
+            why = (
+                f"beyond {within}, though chance could give that; {self.settled_by(estimate)} would settle it"
+            )
+        if outcome != "regressed" and not suspect and (slower := gate.slower_runs(check, self.constants)):
+            return gate.result(check, before, after, "suspect", slower)
         paired = self._paired(estimate, outcome, why, leading=False)
         basis = BY_NAME[paired.basis or paired.metric]
         told = f"{'' if basis is metric else basis.label + ' '}{words.change(basis, estimate.effect)}"
         standing: GateOutcome = "suspect" if suspect else outcome
         return gate.result(
             check, before, after, standing, f"{told} ({words.chance(paired.p)}), {why}", paired
+        )
+
+    def _from_nothing(
+        self, estimate: Estimate, primary: Primary, whole: Pair
+    ) -> tuple[GateOutcome, str, Paired]:
+        harm = self.is_harm(estimate, primary, whole)
+        why = (
+            "beyond chance"
+            if harm
+            else f"though chance could give that; {self.settled_by(estimate)} would settle it"
+        )
+        paired = self._paired(estimate, "regressed" if harm else "unchanged", why, leading=False)
+        return (
+            "regressed" if harm else "suspect",
+            f"up from nothing ({words.chance(paired.p)}), {why}",
+            paired,
         )
 
     def is_jitter(self, estimate: Estimate) -> bool:
@@ -300,7 +268,7 @@ class SizedTests(ABC):
         return Paired(
             metric.name,
             len(series.means),
-            *tally(series.means, estimate.better, tie),
+            *tally(estimate.by_task, estimate.better, tie),
             p=shown(min(estimate.p_gain, estimate.p_harm), 6),
             effect=None if estimate.effect is None else shown(estimate.effect),
             outcome=outcome,

@@ -14,7 +14,8 @@ from projections.rules.flips import Flips
 from projections.rules.metrics import SUCCESS
 from projections.rules.ruleset import RuleSet, decimals
 from projections.rules.samples import Pair
-from projections.rules.sizes import SIZED, Ends, Estimate, Series, SizedTests, margin_held, margin_in_doubt
+from projections.rules.series import Estimate, Series
+from projections.rules.sizes import SIZED, Ends, SizedTests, margin_held, margin_in_doubt
 
 
 class StrictTests(SizedTests):
@@ -63,6 +64,11 @@ class StrictTests(SizedTests):
         differ = sum(b != c for b, c in estimate.series.means)
         remedy = f"at least {fewest} tasks that differ" if differ < fewest else "more tasks or trials"
         return "unchanged", f"p has to be at most {words.digits(alpha, 4)}, which takes {remedy}"
+
+    def settled_by(self, estimate: Estimate) -> str:
+        """If no task got better, p is as low as this many tasks can make it."""
+        rises = {c > b for b, c in estimate.series.means if c != b}
+        return "more tasks or trials" if len(rises) > 1 else "more such tasks"
 
     def success(self, pair: Pair) -> SuccessBound:
         """A normal bound over tasks, but never a tighter one than the number of runs can support."""

@@ -8,7 +8,7 @@ from ledger.events.experiments import PROMOTABLE, Verdict
 from projections.decision import GateResult, Paired
 from projections.rules import words
 from projections.rules.case import Case
-from projections.rules.metrics import BY_NAME, COSTS, SUCCESS
+from projections.rules.metrics import BY_NAME, COSTS, SECONDS, SUCCESS
 
 SPLITS = {"heldout": "held-out", "dev": "development"}
 
@@ -37,7 +37,11 @@ def rule(case: Case, earlier: Mapping[str, Ruling]) -> Ruling:
     ruling = _gain(case)
     if ruling.verdict not in PROMOTABLE:
         return ruling
-    if doubts := (*_success_in_doubt(case, ruling.scope), *_suspect(case)):
+    if doubts := (
+        *_quantile_lost(case, ruling.scope),
+        *_success_in_doubt(case, ruling.scope),
+        *_suspect(case),
+    ):
         return Ruling("inconclusive", doubts + _despite(case), settled=False)
     return _against_simpler(case, ruling, earlier)
 
@@ -45,7 +49,8 @@ def rule(case: Case, earlier: Mapping[str, Ruling]) -> Ruling:
 def finding(paired: Paired) -> str:
     """A comparison as a clause, such as `cost per run 30% lower (9 tasks better, 1 worse, 2 tied; ...)`."""
     metric = BY_NAME[paired.basis or paired.metric]
-    effect = "not compared" if paired.effect is None else words.change(metric, paired.effect)
+    no_ratio = "up from nothing" if paired.outcome == "regressed" else "not compared"
+    effect = no_ratio if paired.effect is None else words.change(metric, paired.effect)
     counts = f"{words.count(paired.better, 'task')} better, {paired.worse} worse, {paired.ties} tied"
     return f"{metric.label} {effect} ({counts}; {words.chance(paired.p)})"
 
@@ -88,6 +93,8 @@ def _costlier(case: Case) -> Iterator[str]:
                 if allowed
                 else "if that is a fair price, declare it in `allow_cost`"
             )
+            if not each.baseline:
+                remedy = "no ratio allows that, so if it is a fair price, turn its rule off in a `policy`"
             yield f"Costs more: {_moved(each)}; {remedy}."
 
 
@@ -165,6 +172,19 @@ def _breadth(case: Case) -> Ruling:
     return Ruling("workload-specific", (reason,), languages)
 
 
+def _quantile_lost(case: Case, scope: tuple[str, ...]) -> Iterator[str]:
+    """A quantile of time is tested by its tasks' means, and these can gain while it loses."""
+    if case.paired.basis != SECONDS.name:
+        return
+    part = case.pair.within(scope) if scope else case.pair
+    before, after = (case.metric.of(side) or 0 for side in (part.baseline, part.candidate))
+    if after > before if case.primary.better == "lower" else after < before:
+        yield (
+            f"Better on {SECONDS.label}, but {case.metric.name} itself went from {words.digits(before)} to "
+            f"{words.digits(after)}; more trials would show whether that is chance."
+        )
+
+
 def _success_in_doubt(case: Case, scope: tuple[str, ...]) -> Iterator[str]:
     bound = case.success
     if bound and not bound.held:
@@ -182,7 +202,7 @@ def _success_in_doubt(case: Case, scope: tuple[str, ...]) -> Iterator[str]:
 def _suspect(case: Case) -> Iterator[str]:
     for each in case.gate.results:
         if each.outcome == "suspect" and (each.blocking or _is_unexcused_cost(case, each)):
-            yield f"Better on {case.metric.label}, but {_moved(each)}; more tasks or trials would settle it."
+            yield f"Better on {case.metric.label}, but {_moved(each)}."
 
 
 def _against_simpler(case: Case, ruling: Ruling, earlier: Mapping[str, Ruling]) -> Ruling:

@@ -14,8 +14,8 @@ from tests.projections.rules.made_up import evidence, runs
 
 DIGESTS = {
     "sign/1": "cfc100c116104bd61b93e85b38645f0f",
-    "strict/1": "d2bff04189f27cef00a5a8b37ed17bdc",
-    "sequential/1": "80a1a7f24cf10926939a22331bd34df2",
+    "strict/1": "4bea4fd5afeaa08152ecb6b696771578",
+    "sequential/1": "3d76b1e697586158aa00c2beb296918e",
 }
 
 

@@ -88,3 +88,15 @@ def test_repeats_can_settle_a_gain_in_success_on_few_tasks():
     assert (arm.verdict, arm.paired.effect) == ("accept", 0.5)
     assert 0 <= arm.paired.interval.low < 0.5
     assert judged("strict", before, runs(6, 20), primary=primary).verdict == "inconclusive"
+
+
+def test_recorded_runs_after_the_stop_are_noted_and_trials_are_counted_whatever_their_numbers():
+    def dated(made):
+        return tuple(msgspec.structs.replace(run, trial=20260100 + run.trial) for run in made)
+
+    after = runs(20, 6, 0.5, success=lambda task, trial: trial <= 3)
+    decision = decide(evidence("sequential", baseline=dated(runs(20, 6)), candidate=dated(after)))
+    assert (decision.arm("candidate").verdict, decision.arm("candidate").trials) == ("accept", 2)
+    assert any(
+        "leave out 80 runs made after it stopped, of which 20 passed" in note for note in decision.notes
+    )

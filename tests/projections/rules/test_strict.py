@@ -170,3 +170,64 @@ def test_a_cost_per_success_is_not_charged_for_the_passes_that_it_bought(tokens,
         judged("strict", before, runs(12, tokens=tokens), primary=primary, allow_cost=allowed).verdict
         == verdict
     )
+
+
+SIZED = pytest.mark.parametrize("rules", ["strict", "sequential"])
+
+
+@SIZED
+def test_a_quantile_that_got_worse_is_not_accepted_for_a_better_mean(rules):
+    options = {"primary": Primary("p90_seconds", "lower")}
+    before = runs(30, 5, millis=100_000)
+    uneven = runs(30, 5, millis=lambda task, trial: 200_000 if (task + trial) % 5 == 0 else 20_000)
+    arm = judged(rules, before, uneven, **options)
+    assert (arm.verdict, arm.paired.outcome) == ("inconclusive", "improved")
+    assert "p90_seconds itself went from 100 to 200" in arm.reasons[0]
+    assert judged(rules, before, runs(30, 5, millis=56_000), **options).verdict == "accept"
+
+
+@SIZED
+def test_a_slow_tail_under_the_same_mean_holds_back_an_accept(rules):
+    before = runs(30, 5, millis=100_000)
+    after = runs(30, 5, 0.5, millis=lambda task, trial: 300_000 if (task + trial) % 5 == 0 else 50_000)
+    arm = judged(rules, before, after)
+    assert arm.verdict == "inconclusive"
+    assert "30 of 150 runs took over 125 s, against 0 of 150" in arm.reasons[0]
+    assert judged(rules, before, after, allow_cost={"p90_seconds": Decimal(3)}).verdict == "accept"
+    assert judged(rules, before, after, allow_cost={"p90_seconds": Decimal(2)}).verdict == "inconclusive"
+
+
+def test_a_few_slow_runs_are_no_slow_tail():
+    after = runs(9, 2, 0.5, millis=lambda task, trial: 200_000 if task < 2 and trial == 1 else 90_000)
+    arm = judged("strict", runs(9, 2, millis=100_000), after)
+    assert (arm.verdict, arm.metrics.p90_seconds) == ("accept", 200)
+
+
+@SIZED
+def test_a_cost_that_rises_from_nothing_rejects(rules):
+    arm = judged(rules, runs(20, 3, cost=0), runs(20, 3, 0.5, cost=5_000_000))
+    assert arm.verdict == "reject"
+    assert "from $0.00 to $5.00, up from nothing" in arm.reasons[0] and "`policy`" in arm.reasons[0]
+    assert judged(rules, runs(20, 3, cost=0), runs(20, 3, 0.5, cost=0)).verdict == "accept"
+    once = runs(20, 3, 0.5, cost=lambda task, trial: int(task == 0 and trial == 1))
+    assert judged(rules, runs(20, 3, cost=0), once).verdict == "inconclusive"
+
+
+@SIZED
+def test_a_primary_metric_that_is_zero_in_the_baseline(rules):
+    worse = judged(rules, runs(20, 3, 0), runs(20, 3))
+    assert worse.verdict == "reject" and "up from nothing (0 tasks better, 20 worse" in worse.reasons[0]
+    same = judged(rules, runs(20, 3, 0), runs(20, 3, 0))
+    assert same.verdict == "inconclusive" and "choose another primary metric" in same.reasons[1]
+
+
+def test_trials_are_not_offered_where_only_tasks_can_settle_it():
+    languages = {"languages": lambda task, trial: ("go" if task < 3 else "c",)}
+    after = runs(60, 3, 0.4, success=lambda task, trial: task >= 3, **languages)
+    arm = judged("strict", runs(60, 3, **languages), after, min_languages=1)
+    assert arm.verdict == "inconclusive" and arm.reasons[0].endswith("more such tasks would settle it.")
+
+
+def test_tasks_are_counted_as_the_effect_is():
+    arm = judged("strict", runs(20, 6), runs(20, 6, 0.5, success=lambda task, trial: trial <= 2))
+    assert (arm.paired.effect, arm.paired.better, arm.paired.worse) == (1.5, 0, 20)
