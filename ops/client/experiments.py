@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+import msgspec
+
 from commands.amend import Amendment, Change, Unconfirmed
 from commands.declare import Declaration
 from commands.evaluate import Shown
 from commands.inputs.experiment import ExperimentDocument
 from commands.submit.experiment import pack_experiment
 from ledger.errors import NotFound
+from ledger.values.units import dollars
 from ops.client.projects import Wanted, choose_project, list_projects
 from ops.client.server import Server, segment
 from ops.wire.messages import Amend, Amended
+from ops.wire.units import duration
 from projections.experiment import parse_reference
 from projections.replay import Replayed
 from projections.search.report import SearchReport
@@ -59,11 +63,19 @@ def amend(
     server: Server, id: str, limits: Mapping[str, int | None], confirm: Callable[[Sequence[Change]], bool]
 ) -> Amendment:
     """What is confirmed is the exact change, so one that someone else has overtaken is asked again."""
-    confirmed: tuple[Change, ...] = ()
+    command = Amend(
+        limits["iterations"],
+        dollars(limits["cost"]),
+        duration(limits["wall_clock"]),
+        limits["max_files"],
+        limits["max_changed_lines"],
+        dollars(limits["budget"]),
+        duration(limits["budget_wall_clock"]),
+    )
     while True:
-        answer = server.post(Amended, f"{path_of(id)}/amendments", Amend(**limits, confirmed=confirmed))
+        answer = server.post(Amended, f"{path_of(id)}/amendments", command)
         if answer.amendment:
             return answer.amendment
-        if answer.unconfirmed == confirmed or not confirm(answer.unconfirmed):
+        if answer.unconfirmed == command.confirmed or not confirm(answer.unconfirmed):
             raise Unconfirmed(answer.unconfirmed)
-        confirmed = answer.unconfirmed
+        command = msgspec.structs.replace(command, confirmed=answer.unconfirmed)

@@ -10,10 +10,12 @@ from commands.schedule import ScheduleStatus
 from ledger.errors import BadInput, Refused, Unavailable
 from ledger.events.schedules import Timing, Work
 from ledger.values.bounds import Budget
+from ledger.values.units import dollars
 from ops.client.experiments import evaluate, path_of
 from ops.client.projects import Wanted, choose_project
 from ops.client.server import Server, segment
 from ops.wire.messages import AddSchedule, Nightly, Progress
+from ops.wire.units import duration
 from projections.replay import Replayed
 
 _LONG_WAIT = 15
@@ -61,8 +63,10 @@ def add_schedule(
     wanted: Wanted,
 ) -> ScheduleStatus:
     project = None if experiment else choose_project(server, wanted, required=bool(notify))
-    nightly = Nightly(budget.cost, budget.wall_clock) if budget else None
-    command = AddSchedule(experiment, work, timing.cron, timing.every, timing.zone, nightly, notify, project)
+    nightly = Nightly(dollars(budget.cost), duration(budget.wall_clock)) if budget else None
+    command = AddSchedule(
+        experiment, work, timing.cron, duration(timing.every), timing.zone, nightly, notify, project
+    )
     return server.post(ScheduleStatus, "/schedules", command)
 
 

@@ -12,6 +12,7 @@ from ledger.events.access import Role
 from ledger.events.proposals import Placement
 from ledger.events.schedules import Work
 from ledger.values.tasks import Task
+from ops.wire.units import Dollars, Duration
 from projections.status import RoundStatus
 
 Text = Annotated[str, msgspec.Meta(max_length=4096, pattern=r"^[^\x00]*$")]
@@ -49,15 +50,13 @@ class Expose(Command, frozen=True):
 
 
 class Amend(Command, frozen=True):
-    """Money is micro-dollars, and time milliseconds."""
-
     iterations: Positive | None = None
-    cost: Amount | None = None
-    wall_clock: Positive | None = None
+    cost: Dollars | None = None
+    wall_clock: Duration | None = None
     max_files: Amount | None = None
     max_changed_lines: Amount | None = None
-    budget: Amount | None = None
-    budget_wall_clock: Positive | None = None
+    budget: Dollars | None = None
+    budget_wall_clock: Duration | None = None
     confirmed: tuple[Change, ...] = ()
 
 
@@ -93,18 +92,15 @@ class RecordRollback(Command, frozen=True):
 
 
 class Nightly(Command, frozen=True):
-    """Micro-dollars and milliseconds."""
-
-    cost: Positive | None = None
-    wall_clock: Positive | None = None
+    cost: Dollars | None = None
+    wall_clock: Duration | None = None
 
 
 class AddSchedule(Command, frozen=True):
     experiment: Text | None = None
     work: Work = "experiment"
     cron: Text | None = None
-    every: Positive | None = None
-    """Milliseconds."""
+    every: Duration | None = None
     zone: Text | None = None
     budget: Nightly | None = None
     notify: tuple[Text, ...] = ()

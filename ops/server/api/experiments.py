@@ -17,6 +17,7 @@ from ops.server.calls import Call, perform, route, service_of
 from ops.web.listing import ExperimentLine, experiment_lines
 from ops.wire import Answer
 from ops.wire.messages import Amend, Amended
+from ops.wire.units import micros, millis
 from projections.replay import Replayed
 from projections.search.report import SearchReport
 
@@ -58,8 +59,8 @@ async def decide_recorded(request: Call, id: FromPath[str]) -> Answer[Replayed]:
 @post("/experiments/{id:str}/amendments", **route("Amend an experiment's bounds", "experiment"))
 async def amend_bounds(request: Call, id: FromPath[str], data: JSONBody[Amend]) -> Answer[Amended]:
     edits = EditsSection(data.max_files, data.max_changed_lines)
-    bounds = BoundsSection(data.iterations, data.cost, data.wall_clock, edits)
-    budget = BudgetSection(data.budget, data.budget_wall_clock)
+    bounds = BoundsSection(data.iterations, micros(data.cost), millis(data.wall_clock, "wall_clock"), edits)
+    budget = BudgetSection(micros(data.budget), millis(data.budget_wall_clock, "budget_wall_clock"))
 
     def command(lab: Lab) -> Amended:
         try:

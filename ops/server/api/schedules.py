@@ -16,6 +16,7 @@ from ledger.values.bounds import Budget
 from ops.server.calls import Call, perform, require, route
 from ops.wire import Answer
 from ops.wire.messages import AddSchedule, Progress
+from ops.wire.units import micros, millis
 from projections.status import status
 
 
@@ -50,6 +51,10 @@ async def create_schedule(request: Call, data: JSONBody[AddSchedule]) -> Answer[
         require(request, "operate", "schedule the ledger's own checks")
     if (data.work == "experiment") != (data.experiment is not None):
         raise BadInput("name an experiment, or else other work")
+    nightly = data.budget
+    budget = (
+        Budget(micros(nightly.cost), millis(nightly.wall_clock, "budget.wall_clock")) if nightly else None
+    )
 
     def command(lab: Lab) -> ScheduleStatus:
         if data.experiment is not None:
@@ -57,11 +62,11 @@ async def create_schedule(request: Call, data: JSONBody[AddSchedule]) -> Answer[
         named = data.experiment is None and (data.project or data.notify)
         return add_schedule(
             lab,
-            read_timing(data.cron, data.every, data.zone),
+            read_timing(data.cron, millis(data.every, "every"), data.zone),
             datetime.now(UTC),
             work=data.work,
             experiment=data.experiment,
-            budget=Budget(data.budget.cost, data.budget.wall_clock) if data.budget else None,
+            budget=budget,
             notify=data.notify,
             project=registered_project(lab.ledger, data.project) if named else None,
         )

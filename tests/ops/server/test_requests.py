@@ -133,3 +133,23 @@ def test_experiments_are_listed_a_page_at_a_time_and_an_unknown_route_says_where
     assert (newer["design"]["id"], older["design"]["id"], older["state"]) == ("newer", "older", "declared")
     unknown = served.call("auditor", "GET", "/api/v1/none")
     assert unknown.status_code == 404 and "openapi.json" in unknown.json()["error"]
+
+
+def test_money_is_dollars_and_time_is_a_duration(cli, served):
+    project = served.register(tasks=1)
+    served.start().be("experimenter")
+    cli("declare", project.experiment())
+    assert served.call("experimenter", "POST", AMEND, json={"cost": 0.25, "wall_clock": "9s"}).is_success
+    assert {"cost": "$0.25", "wall_clock": "9s"}.items() <= cli("show", "exp", "--json").json[
+        "bounds"
+    ].items()
+    cli("amend", "exp", "--cost", "$0.000007", "--wall-clock", "1.5s", "--budget", "$1234.560001")
+    shown = cli("show", "exp", "--json").json
+    assert (shown["bounds"]["cost"], shown["bounds"]["wall_clock"]) == ("$0.000007", "1.5s")
+    assert shown["budget"] == {"cost": "$1234.560001"}
+    assert (
+        "wall_clock" in served.call("experimenter", "POST", AMEND, json={"wall_clock": "9"}).json()["error"]
+    )
+    added = cli("schedule", "add", "exp", "--every", "90m", "--budget", "$2.50", "--json").json
+    assert added["budget"] == 2.5 and "1h30m" in str(added)
+    assert "Dollars, such as" in served.call("auditor", "GET", "/api/v1/openapi.json").text
