@@ -39,13 +39,14 @@ def analyze_command(
     PATHS are ingested first, and only their runs are analysed. With none, every run in the ledger is.
     """
     from commands.analyze import analyze
+    from ops.cli.outfile import check_out, write_out
     from ops.cli.show_analysis import print_analysis
 
     if paths and experiment:
         raise BadInput("give either paths or --experiment, and not both")
     if sessions and not paths:
         raise BadInput("--sessions finds the transcripts of reports, so name the reports too")
-    check_writable(out)
+    check_out(out, *paths, *sessions)
     if session.remote:
         from ops.client import runs as remote
 
@@ -78,16 +79,3 @@ def _stage(bar: ExitStack, label: str) -> Advance:
         return bar.enter_context(terminal.progress(label))
 
     return lambda done, total: started()(done, total)
-
-
-def check_writable(out: Path | None) -> None:
-    """Before the work, so that a slip in `--out` spends no held-out task."""
-    if out and out.is_dir():
-        raise BadInput(f"{out}: --out takes a file, and this is a folder")
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-
-
-def write_out(out: Path | None, data: bytes) -> None:
-    if out:
-        out.write_bytes(data)

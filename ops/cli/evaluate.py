@@ -40,14 +40,17 @@ def evaluate_command(session: Session, name: str, out: Path | None, rules: str |
 
 
 def _replay(session: Session, name: str) -> "tuple[Replayed, bool]":
+    from commands.export.archive import is_archive, unpacked
     from ops.cli.outcome import declare_file, names_file
     from projections.replay import replay
 
     path = Path(name)
-    if path.is_dir() and ("/" in name or name.startswith(".") or (path / "decision.json").exists()):
+    folder = path.is_dir() and ("/" in name or name.startswith(".") or (path / "decision.json").exists())
+    if folder or (path.is_file() and is_archive(path)):
         from commands.export.folder import read_folder
 
-        return replay(read_folder(path)), False
+        with unpacked(path) as files:
+            return replay(read_folder(files)), False
     if not names_file(name):
         return _evaluate(session, name), False
 

@@ -33,9 +33,9 @@ def hypothesize_command(
     ANALYSIS is an analysis's id, or the file that `lab analyze --out` wrote. By default it is the latest.
     """
     from commands.hypothesize import hypothesize, read_analysis
-    from ops.cli.analyze import check_writable, write_out
+    from ops.cli.outfile import check_out, write_out
 
-    check_writable(out)
+    check_out(out, Path(analysis) if analysis else None)
     project = session.project()
     if analysis and (Path(analysis).exists() or re.search(r"[/.]", analysis)):
         found = read_analysis(Path(analysis))

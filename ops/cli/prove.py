@@ -27,17 +27,17 @@ def prove_command(
 
     `lab verify PROOF --key VKEY` checks either without a database.
     """
-    from commands.disk import replace_file
     from commands.prove import choose_checkpoint, prove_event, prove_growth
+    from ops.cli.outfile import check_out, write_out
 
     if (seq is None) == (since is None):
         raise BadInput("give either an event's number or --since CHECKPOINT")
     lab = session.lab(read_only=True)
+    check_out(out, since, checkpoint, key_file, lab.ledger.database.path)
     under = choose_checkpoint(lab, checkpoint, key_file)
     proved = prove_growth(lab.ledger, since, under) if since else prove_event(lab.ledger, seq or 0, under)
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(out, proved.proof.encode())
+        write_out(out, proved.proof.encode())
         session.emit(proved, lambda _: terminal.say(f"Wrote {out}."))
     else:
         session.emit(proved, lambda _: session.write(proved.proof.encode()))

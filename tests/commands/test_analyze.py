@@ -168,3 +168,12 @@ def test_worker_processes_find_what_one_process_does(cli, lab, results, monkeypa
 def test_bad_input_appends_nothing(cli, ledger, results, arguments, message):
     assert message in cli("analyze", *arguments, status=2).err
     assert ledger.head() == 0
+
+
+def test_out_replaces_an_earlier_analysis_but_no_input(cli, tmp_path):
+    (tmp_path / "runs.csv").write_text("task,success\na,true\n")
+    assert "would replace" in cli("analyze", "runs.csv", "--out", "runs.csv", status=2).err
+    assert (tmp_path / "runs.csv").read_text() == "task,success\na,true\n"
+    (tmp_path / "analysis.json").write_text("earlier")
+    printed = cli("analyze", "runs.csv", "--out", "analysis.json", "--json").out
+    assert (tmp_path / "analysis.json").read_text() == printed

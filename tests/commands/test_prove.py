@@ -73,3 +73,10 @@ def test_what_cannot_be_proved_says_why(cli, lab):
     replace_events(lab.ledger, rehashed(list(lab.ledger.rows())[::-1]))
     assert "not of this ledger" in cli("prove", 1, status=1).err
     assert "not of this ledger" in cli("prove", "--since", "kept", status=1).err
+
+
+@pytest.mark.parametrize(("option", "name"), [("--key-file", "key"), ("--checkpoint", "kept")])
+def test_out_does_not_replace_what_is_read(cli, kept, option, name):
+    before = Path(name).read_bytes()
+    assert "would replace" in cli("prove", 1, option, name, "--out", f"./{name}", status=2).err
+    assert Path(name).read_bytes() == before

@@ -37,8 +37,9 @@ def outside(folder, kept):
 
 def test_both_check_on_a_machine_with_no_ledger(cli, lab, kept, monkeypatch, tmp_path):
     decision = cli("evaluate", "exp", "--json").out
+    cli("export", "exp", "--out", "out.tar")
     monkeypatch.setenv("LAB_HOME", str(tmp_path / "none"))
-    for folder in (lab.run_folder("exp"), tmp_path / "out"):
+    for folder in (lab.run_folder("exp"), tmp_path / "out", "out.tar"):
         assert cli("evaluate", folder, "--json").out == decision
         assert cli("verify", folder, "--json").json["decisions"] == 1
     assert cli("verify", "out", *kept, "--json").json["checkpointed"] == lab.ledger.head()
