@@ -4,6 +4,7 @@ import msgspec
 
 from commands import ingest
 from commands.declare.draft import Draft, prepare
+from commands.declare.erased import refuse_erased
 from commands.declare.outlook import foresee
 from commands.inputs.experiment import ExperimentDocument
 from commands.inputs.project import Project
@@ -82,6 +83,8 @@ def _append(lab: Lab, draft: Draft) -> bool:
     events: list[Event] = [msgspec.structs.replace(draft.event, design=design)]
     if draft.recorded:
         events += [RoundStarted(1), *(arm.event for arm in draft.recorded)]
+    else:
+        refuse_erased(lab.ledger, draft.event, draft.file.path)
     for arm in draft.recorded:
         ingest.record(lab, arm.reading)
     try:

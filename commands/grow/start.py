@@ -7,6 +7,7 @@ import msgspec
 from commands.declare import exposed_tasks
 from commands.declare.design import rules_of
 from commands.declare.draft import check_against_project
+from commands.declare.erased import refuse_erased
 from commands.declare.harness import pin_approval, pin_harness, repository
 from commands.declare.pins import Pins
 from commands.declare.tasks import choose_tasks, pin_tasks
@@ -38,6 +39,7 @@ def start_search(lab: Lab, spec: GrowDocument, project: Project) -> Search:
             if find_experiment(lab.ledger, taken):
                 raise Refused(f"{spec.path}: an experiment is named {taken}; give the search another id")
         check_first_bundle(read_pinned(started, pins.read))
+        refuse_erased(lab.ledger, started, spec.path)
         with suppress(Conflict):
             lab.append(search_stream(id), [started], expected=0, contents=pins.contents.values())
     search = find_search(lab.ledger, id)

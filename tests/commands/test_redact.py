@@ -12,6 +12,7 @@ from ledger.errors import Erased, Unavailable
 from ledger.events.runs import BuildFailed
 from ledger.snapshot import snapshot
 from ledger.store import Ledger
+from tests.harness import make_project
 from tests.history import DIFF, FIXTURE, LOG, add_experiment, drop_guards, execute, sign
 
 
@@ -131,3 +132,16 @@ def test_an_unclear_request_erases_nothing(cli, lab):
     assert "not a digest" in cli("redact", "%", "--reason", "why", status=2).err
     assert "--reason" in cli("redact", twin.blob.digest, "--reason", " ", status=2).err
     assert verify_ledger(lab.ledger).blobs.intact == lab.ledger.head() == 2
+
+
+def test_redacted_content_is_not_pinned_again(cli, tmp_path, monkeypatch):
+    project = make_project(tmp_path / "agent", tasks=1)
+    monkeypatch.chdir(project.root)
+    cli("declare", project.experiment("first"))
+    declared, second = cli("show", "1", "--json").json["body"], project.experiment("second")
+    cli("redact", declared["harness"]["project"]["blob"]["$blob"], "--reason", "It has a key.")
+    assert "lab.yaml has content that was redacted (event 2)" in cli("declare", second, status=1).err
+    project.write("lab.yaml", f"# no key\n{(project.root / 'lab.yaml').read_text()}")
+    assert cli("declare", second, "--json").json["new"]
+    cli("redact", declared["tasks"][0]["hidden"]["$blob"], "--reason", "So has this.")
+    assert "the `hidden` of the task task-1" in cli("declare", project.experiment("third"), status=1).err
