@@ -12,7 +12,8 @@ import msgspec
 from commands import trees
 from commands.disk import remove_tree
 from commands.inputs.project import Project, SandboxSection
-from commands.inputs.tasks import FoundTask, TaskFile, find_tasks, linked_parts
+from commands.inputs.task_links import linked_parts
+from commands.inputs.tasks import FoundTask, TaskFile, find_tasks
 from commands.progress import Advance
 from commands.run.confinement.process import last_words
 from commands.run.confinement.sandbox import Sandbox
@@ -55,7 +56,7 @@ def check_tasks(
     advance: Advance = lambda done, total: None,
 ) -> CheckedTasks:
     """Grade each task's fixture and solution exactly as runs are graded. No ledger is touched."""
-    tasks = find_tasks(folders)
+    tasks = find_tasks(folders, warn=warn)
     section, base = (
         (project.value.confinement, project.path.parent) if project else (SandboxSection(), Path.cwd())
     )
@@ -65,7 +66,7 @@ def check_tasks(
     stopping = Event()
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            for each in pool.map(lambda task: _check(task, cache, sandbox, stopping.is_set), tasks):
+            for each in pool.map(lambda task: _check(task, cache, sandbox, stopping.is_set, warn), tasks):
                 checked.append(each)
                 advance(len(checked), len(tasks))
         finally:
@@ -78,11 +79,16 @@ class Attempts:
     """Grades a task as if an agent had done nothing, or had written the solution. Raises SetupFailed."""
 
     def __init__(
-        self, task: FoundTask, cache: Path, sandbox: Sandbox, watch: Callable[[], bool] | None = None
+        self,
+        task: FoundTask,
+        cache: Path,
+        sandbox: Sandbox,
+        watch: Callable[[], bool] | None = None,
+        warn: Callable[[str], None] = lambda _: None,
     ) -> None:
         assert task.spec, "only the harness's own suite can run this task"
         self._spec, self._sandbox, self._watch = task.spec, sandbox, watch
-        self._pinned, contents = task.pin()
+        self._pinned, contents = task.pin(warn)
         self._contents = {content.blob.digest: content for content in contents}
         self._fixture = prepare_fixture(self._pinned, self._spec, self._read, cache, sandbox, watch)
 
@@ -109,12 +115,14 @@ class Attempts:
             remove_tree(workspace.parent)
 
 
-def _check(task: FoundTask, cache: Path, sandbox: Sandbox, watch: Callable[[], bool]) -> CheckedTask:
+def _check(
+    task: FoundTask, cache: Path, sandbox: Sandbox, watch: Callable[[], bool], warn: Callable[[str], None]
+) -> CheckedTask:
     spec, name = task.spec, task.task.id
     if spec is None:
         return CheckedTask(name, notes=("only the harness's own suite can run it",))
     try:
-        attempts = Attempts(task, cache, sandbox, watch)
+        attempts = Attempts(task, cache, sandbox, watch, warn)
     except SetupFailed as error:
         return CheckedTask(name, problems=(str(error),))
     untouched, solved = attempts.untouched(), attempts.solution()

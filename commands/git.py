@@ -21,13 +21,12 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str
         )
     except FileNotFoundError:
         raise BadInput("git is not installed, or not on the PATH") from None
+    verb = next((word for word in arguments if word != "-c" and "=" not in word), "")
     for full in (errno.ENOSPC, errno.EDQUOT) if done.returncode else ():
         if os.strerror(full).encode() in done.stderr:
-            raise OSError(full, f"{os.strerror(full)} for git {arguments[0]}", str(folder))
+            raise OSError(full, f"{os.strerror(full)} for git {verb}", str(folder))
     if done.returncode:
-        raise BadInput(
-            f"git {arguments[0]} failed in {folder}: {done.stderr.decode(errors='replace').strip()}"
-        )
+        raise BadInput(f"git {verb} failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
 
 
@@ -40,9 +39,19 @@ def resolve_commit(repo: Path, revision: str = "HEAD") -> str:
         raise BadInput(f"{repo} must be a git repository with a commit at {revision} ({error})") from None
 
 
-def common_folder(repo: Path) -> Path:
+def add_whole_worktree(repo: Path, folder: Path, commit: str, *options: str) -> None:
+    """Detached, and with every file of the commit even if the repository's own checkout is sparse."""
+    whole = {"core.sparseCheckout": "false", "index.sparse": "false"}
+    given = (word for name, value in whole.items() for word in ("-c", f"{name}={value}"))
+    git(repo, *given, "worktree", "add", "--detach", "--quiet", *options, str(folder), commit)
+    copied = folder / os.fsdecode(git(folder, "rev-parse", "--git-path", "config.worktree").rstrip(b"\n"))
+    for name, value in whole.items() if copied.exists() else ():
+        git(folder, "config", "--file", str(copied), name, value)
+
+
+def common_folder(repo: Path, env: Mapping[str, str] | None = None) -> Path:
     """What all of a repository's worktrees share: usually its `.git`."""
-    return (repo / os.fsdecode(git(repo, "rev-parse", "--git-common-dir").rstrip(b"\n"))).resolve()
+    return (repo / os.fsdecode(git(repo, "rev-parse", "--git-common-dir", env=env).rstrip(b"\n"))).resolve()
 
 
 def top_level(repo: Path) -> Path:

@@ -35,6 +35,8 @@ class Journal:
     def __init__(self, lab: Lab, id: str) -> None:
         self.lab = lab
         self.experiment = load_experiment(lab.ledger, id)
+        self.here = self.experiment.declared
+        """The declaration, with its paths where this process finds them: the project may have moved."""
         self.lock = threading.RLock()
 
     def refresh(self) -> Experiment:

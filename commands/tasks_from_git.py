@@ -17,6 +17,7 @@ from commands.check_tasks import Attempts
 from commands.disk import remove_tree
 from commands.git import git, resolve_commit, top_level
 from commands.inputs.project import SandboxSection
+from commands.inputs.task_links import leading_out
 from commands.inputs.tasks import NAME, load_task
 from commands.progress import Advance
 from commands.resolve import detect_languages
@@ -151,6 +152,8 @@ def _make(
     if not commit.message:
         raise _Unfit("it has no message to make a prompt of")
     entries = list(trees.read_commit(repo, commit.name))
+    if leading_out(each for each in entries if each.path in (*commit.tests, *commit.others)):
+        raise _Unfit("it changes a link that leads out of the repository")
     trees.lay_over((each for each in entries if each.path in commit.tests), folder / "hidden")
     trees.lay_over((each for each in entries if each.path in commit.others), folder / "solution")
     files = {path: data if path in commit.tests or is_telling(path) else b"" for path, _, data in entries}

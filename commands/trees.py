@@ -38,21 +38,26 @@ def walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]
 
 def read_folder(folder: Path) -> Iterator[Entry]:
     for name, item in walk(folder):
-        path = Path(item.path)
-        if item.is_symlink():
-            yield Entry(name, LINK, os.fsencode(path.readlink()))
-        elif item.is_dir():
-            yield Entry(name, FOLDER, b"")
-        elif item.is_file():
-            yield Entry(name, EXECUTABLE if item.stat().st_mode & stat.S_IXUSR else FILE, path.read_bytes())
+        if entry := read_entry(name, Path(item.path)):
+            yield entry
 
 
-def read_commit(repo: Path, commit: str) -> Iterator[Entry]:
+def read_entry(name: str, path: Path) -> Entry | None:
+    """None for a socket, a pipe or a device."""
+    mode = path.lstat().st_mode
+    if stat.S_ISLNK(mode):
+        return Entry(name, LINK, os.fsencode(path.readlink()))
+    if stat.S_ISREG(mode):
+        return Entry(name, EXECUTABLE if mode & stat.S_IXUSR else FILE, path.read_bytes())
+    return Entry(name, FOLDER, b"") if stat.S_ISDIR(mode) else None
+
+
+def read_commit(repo: Path, commit: str, env: Mapping[str, str] | None = None) -> Iterator[Entry]:
     """A commit's files as git stores them; `git archive` would obey `export-ignore`. Submodules are empty."""
-    lines = git(repo, "ls-tree", "-rz", "--full-tree", commit).split(b"\0")[:-1]
+    lines = git(repo, "ls-tree", "-rz", "--full-tree", commit, env=env).split(b"\0")[:-1]
     listed = [(*about.split(), path) for about, _, path in (line.partition(b"\t") for line in lines)]
     wanted = b"".join(name + b"\n" for _, kind, name, _ in listed if kind == b"blob")
-    objects = io.BytesIO(git(repo, "cat-file", "--batch", stdin=wanted))
+    objects = io.BytesIO(git(repo, "cat-file", "--batch", stdin=wanted, env=env))
     for mode, kind, _, path in listed:
         if kind == b"blob":
             size = int(objects.readline().split()[2])

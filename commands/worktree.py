@@ -6,8 +6,9 @@ from pathlib import Path
 import msgspec
 from blake3 import blake3
 
-from commands.git import git, resolve_commit, top_level
+from commands.git import add_whole_worktree, git, resolve_commit, top_level
 from commands.inputs.project import Project
+from commands.submodules import fill_submodules
 from ledger.errors import BadInput, Refused
 
 
@@ -25,7 +26,8 @@ def add_worktree(home: Path, project: Project, name: str) -> Worktree:
         raise Refused(f"{folder} is already there; use it, or run `lab worktree {name} --remove`")
     folder.parent.mkdir(parents=True, exist_ok=True)
     # Forced, because git still lists a worktree whose folder was deleted by hand.
-    git(top, "worktree", "add", "--force", "--detach", str(folder), commit)
+    add_whole_worktree(top, folder, commit, "--force")
+    fill_submodules(top, commit, folder, fetch=False)
     return Worktree(name, str(folder), commit)
 
 

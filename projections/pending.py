@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from ledger.events.experiments import Prior, RoundHalted
-from ledger.events.runs import Slot
+from ledger.events.runs import BuildFailed, Slot
 from projections.evidence import gather, paired
 from projections.experiment import Experiment, Round
 from projections.rules import still_open
@@ -105,3 +105,9 @@ def _trial(experiment: Experiment, round: int, trial: int, arms: Sequence[str]) 
 def _tasks(experiment: Experiment) -> list[str | None]:
     declared = experiment.declared
     return [None] if declared.suite else [pinned.task.id for pinned in declared.tasks]
+
+
+def failed_to_build(experiment: Experiment, round: Round) -> bool:
+    """And has run nothing."""
+    events = (each.event for each in experiment.events)
+    return not round.attempts and any(isinstance(e, BuildFailed) and e.round == round.number for e in events)

@@ -24,7 +24,7 @@ def pin_harness(project: Project, pins: Pins, *, built: bool = True) -> Harness:
     value = project.value
     harness = Harness(
         project=pins.file(project.path, project.data),
-        subfolder=_subfolder(project) if built else "",
+        subfolder=subfolder_of(project) if built else "",
         config=_config(project, pins),
         home_files=_home_files(project, pins),
         bundle=_bundle(project, pins),
@@ -77,7 +77,7 @@ def name_in_home(project: Path, file: Path) -> str:
     return str(file.relative_to(project.parent)) if inside else file.name
 
 
-def _subfolder(project: Project) -> str:
+def subfolder_of(project: Project) -> str:
     repo = repository(project)
     try:
         resolve_commit(repo)

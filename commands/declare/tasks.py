@@ -1,6 +1,6 @@
 """Choosing and pinning an experiment's tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -11,10 +11,12 @@ from commands.declare.pins import Pins
 from commands.inputs.document import suggest
 from commands.inputs.experiment import ExperimentDocument, TasksSection
 from commands.inputs.project import Project, task_folders
+from commands.inputs.task_links import leading_out
 from commands.inputs.tasks import FoundTask, digest_of, find_tasks
 from ledger.blobs import Content
 from ledger.values.runs import Run
 from ledger.values.tasks import PinnedTask, Task, TaskFolder
+from projections.rules.words import listed
 
 
 def folders_of(file: ExperimentDocument, project: Project | None) -> list[Path]:
@@ -43,13 +45,13 @@ def place_run(run: Run, section: TasksSection, task: Task | None) -> Run:
     )
 
 
-def choose_tasks(file: ExperimentDocument, project: Project) -> list[FoundTask]:
+def choose_tasks(file: ExperimentDocument, project: Project, warn: Callable[[str], None]) -> list[FoundTask]:
     """A suite may have tasks in a format that only it can read, and then none is found."""
     section, suite = file.value.tasks, file.value.suite
     folders = folders_of(file, project)
     if not folders and not suite:
         raise file.error(("tasks",), "name the folders that hold the tasks, as `tasks: {dirs: [tasks]}`")
-    found = find_tasks(folders, required=not suite)
+    found = find_tasks(folders, required=False) if suite else find_tasks(folders, warn=warn)
     for index, name in enumerate(section.only if found else ()):
         one = TasksSection(only=(name,))
         if not any(is_chosen(one, each.task.id, each.task.category) for each in found):
@@ -67,7 +69,7 @@ def choose_tasks(file: ExperimentDocument, project: Project) -> list[FoundTask]:
 def pin_tasks(chosen: Sequence[FoundTask], section: TasksSection, pins: Pins) -> tuple[PinnedTask, ...]:
     pinned = []
     for found in chosen:
-        each, contents = found.pin()
+        each, contents = found.pin(pins.warn)
         for content in contents:
             pins.keep(content)
         own = Run("", each.task.id, languages=each.task.languages)
@@ -79,13 +81,15 @@ def pin_tasks(chosen: Sequence[FoundTask], section: TasksSection, pins: Pins) ->
 
 
 def pin_suite_folders(folders: Sequence[Path], pins: Pins) -> tuple[TaskFolder, ...]:
-    pinned = tuple(
-        TaskFolder(
-            str(folder),
-            digest_of(folder),
-            pins.keep(Content.of(trees.pack(trees.read_folder(folder)), hidden=True, name=str(folder))),
-        )
-        for folder in folders
-    )
+    pinned = []
+    for folder in folders:
+        entries = list(trees.read_folder(folder))
+        if names := leading_out(entries):
+            pins.warn(
+                f"{folder}: a suite gets a copy of this folder, in which a link that leads out of it is not "
+                f"followed: {listed(names)}; put the file itself there"
+            )
+        archive = pins.keep(Content.of(trees.pack(entries), hidden=True, name=str(folder)))
+        pinned.append(TaskFolder(str(folder), digest_of(folder), archive))
     pins.identify("suite's tasks", [folder.digest for folder in pinned])
-    return pinned
+    return tuple(pinned)

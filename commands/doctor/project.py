@@ -136,7 +136,9 @@ def _configured_models(project: Project) -> list[str]:
 
 
 def _tasks(project: Project) -> Iterator[Finding]:
-    found = find_tasks(task_folders(project), required=False)
+    left_out: list[str] = []
+    found = find_tasks(task_folders(project), required=False, warn=left_out.append)
+    yield from (warning("tasks", text, "mend it, or move it out of the tasks") for text in left_out)
     if not found:
         detail = "the project has none, so each experiment must name its own"
         yield warning("tasks", detail, "put them in tasks/, or try `lab init --tasks-from-git`")

@@ -65,6 +65,11 @@ def read_pinned(started: SearchStarted, read: BlobReader) -> Pinned:
     harness = started.harness
     spec = parse_grow_file(read(started.file.blob), Path(started.file.path))
     project = parse_project(read(harness.project.blob), Path(harness.project.path))
+    if not project.path.parent.is_dir():
+        raise Refused(
+            f"the search {started.id} started in {project.path.parent}, which is not on this machine. If the "
+            "project has moved, make the old path a link to the new one, or start a search with a new id."
+        )
     for each in started.tasks:
         if not Path(each.path).exists() or digest_of(Path(each.path)) != each.digest:
             raise Refused(

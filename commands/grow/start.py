@@ -60,7 +60,7 @@ def prepare_search(
     if not project.value.harness.bundle:
         raise project.error(("harness",), "`lab grow` needs `harness.bundle`, the folder that it may edit")
     check_against_project(file, project)
-    chosen = choose_tasks(file, project)
+    chosen = choose_tasks(file, project, pins.warn)
     check_runnable(project, None, chosen)
     if "{bundle}" not in (project.value.harness.command or ""):
         raise project.error(("harness", "command"), "it does not use {bundle}, so no candidate could matter")

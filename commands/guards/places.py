@@ -10,6 +10,7 @@ from commands.guards.globs import covers, matches
 from commands.inputs import project as project_file
 from commands.inputs import tasks as task_file
 from commands.inputs.project import Project
+from commands.inputs.task_links import linked_parts
 from commands.inputs.tasks import FoundTask
 
 _TEST = re.compile(
@@ -111,7 +112,7 @@ class Places:
 
     def _is_in_task(self, path: str) -> bool:
         """Of a task that nobody named. A harness may have a `task.yaml` of another kind."""
-        files = (f"{folder}/{task_file.NAME}" for folder in _with_parents(path)[:-1])
+        files = (f"{folder}/{name}" for folder in _with_parents(path)[:-1] for name in task_file.NAMES)
         return any(self._has_keys(file, b"prompt", b"verify") for file in files)
 
     def _has_keys(self, path: str, *keys: bytes) -> bool:
@@ -160,7 +161,7 @@ def _task_paths(project: Project, tasks: Sequence[FoundTask]) -> Iterator[Path]:
     yield from (folder for folder in project_file.task_folders(project) if not repo.is_relative_to(folder))
     for task in tasks:
         yield task.path
-        yield from task_file.linked_parts(task.path)
+        yield from linked_parts(task.path)
 
 
 def _with_parents(path: str) -> list[str]:

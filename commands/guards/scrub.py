@@ -7,6 +7,7 @@ import msgspec
 from commands import trees
 from commands.guards.leaks import secrets_of
 from commands.inputs import tasks
+from commands.inputs.task_links import read_part
 from commands.inputs.text import decode_text
 from ledger.errors import BadInput
 from projections.leaks.secrets import Secrets, Source
@@ -21,7 +22,7 @@ class Scrubbed(msgspec.Struct, frozen=True):
 
 def scrub(output: bytes, hidden: Path) -> Scrubbed:
     """`hidden` holds the hidden files. If it is a task's own folder, the whole task's secrets are used."""
-    if (hidden / tasks.NAME).is_file():
+    if tasks.definition_in(hidden):
         secrets = secrets_of([tasks.load_task(hidden)])
     else:
         secrets = Secrets([Source(_hidden_files(hidden))])
@@ -31,7 +32,7 @@ def scrub(output: bytes, hidden: Path) -> Scrubbed:
 def _hidden_files(folder: Path) -> dict[str, bytes]:
     if not folder.is_dir():
         raise BadInput(f"{folder}: there is no such folder; give --hidden the folder of the hidden tests")
-    files = trees.files(trees.read_folder(folder))
+    files = trees.files(read_part(folder))
     if not files:
         raise BadInput(
             f"{folder}: it holds no files, so every frame would pass for visible; name the hidden tests"

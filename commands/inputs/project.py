@@ -148,6 +148,16 @@ def require(project: Project | None) -> Project:
     return project
 
 
+def is_same_harness(project: Project, declared_at: str, declared: Project | None) -> bool:
+    """It is the declared project file, or a checkout elsewhere that starts the harness the same way."""
+    if project.path.resolve() == Path(declared_at).resolve():
+        return True
+    ours, theirs = project.value.harness, declared.value.harness if declared else None
+    return theirs is not None and all(
+        getattr(ours, key) == getattr(theirs, key) for key in ("command", "suites", "config", "bundle")
+    )
+
+
 def task_folders(project: Project) -> list[Path]:
     if project.value.tasks:
         return [project.resolve(folder) for folder in project.value.tasks]

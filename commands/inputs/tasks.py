@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,12 +15,30 @@ from commands import trees
 from commands.git import resolve_commit
 from commands.inputs import document
 from commands.inputs.document import Document, Duration, Section, parsed_by
+from commands.inputs.task_links import (
+    PARTS,
+    SECRET_PARTS,
+    check_links,
+    leading_nowhere,
+    leading_out,
+    linked_parts,
+    read_part,
+)
+from commands.submodules import read_whole
 from ledger.blobs import Content
 from ledger.errors import BadInput
 from ledger.values.runs import Split
 from ledger.values.tasks import PinnedTask, Task
+from projections.rules.words import listed
 
 NAME = "task.yaml"
+NAMES = (NAME, "task.yml")
+
+Warn = Callable[[str], None]
+
+
+def _quiet(text: str) -> None:
+    """For a caller that does not run the tasks."""
 
 
 def parse_split(text: str) -> Split:
@@ -84,27 +103,52 @@ class FoundTask:
     def solution_files(self) -> dict[str, bytes]:
         return trees.files(self._part("solution"))
 
-    def fixture(self) -> Iterable[trees.Entry]:
-        if self.spec and self.spec.source:
-            repo = self.file.resolve(self.spec.source.git)
-            try:
-                return trees.read_commit(repo, resolve_commit(repo, self.spec.source.commit))
-            except BadInput as error:
-                raise self.file.error(("source",), str(error)) from None
-        return self._part("repo")
+    def fixture(self, warn: Warn = _quiet) -> Iterable[trees.Entry]:
+        if not (self.spec and self.spec.source):
+            return self._part("repo")
+        repo = self.file.resolve(self.spec.source.git)
 
-    def pin(self) -> tuple[PinnedTask, list[Content]]:
+        def missing(path: str) -> None:
+            warn(
+                f"{self.path}: the submodule {path} is empty in the fixture, since {repo} does not have its "
+                "commit; run `git submodule update --init --recursive` there, at the task's commit"
+            )
+
+        try:
+            return list(read_whole(repo, resolve_commit(repo, self.spec.source.commit), missing))
+        except BadInput as error:
+            raise self.file.error(("source",), str(error)) from None
+
+    def pin(self, warn: Warn = _quiet) -> tuple[PinnedTask, list[Content]]:
         contents = {"definition": Content.of(self.file.data, hidden=self.spec is None)}
         if self.spec:
-            contents["fixture"] = Content.of(trees.pack(self.fixture()), name=f"the fixture of {self.path}")
-        for part in ("hidden", "solution"):
-            if entries := list(self._part(part)):
+            check_links(self.path)
+            fixture = list(self.fixture(warn))
+            contents["fixture"] = Content.of(trees.pack(fixture), name=f"the fixture of {self.path}")
+            parts = {name: entries for name in SECRET_PARTS if (entries := list(self._part(name)))}
+            for part, entries in parts.items():
                 contents[part] = Content.of(trees.pack(entries), hidden=True, name=str(self.path / part))
+            self._warn_of_links(fixture, parts, warn)
         blobs = {part: content.blob for part, content in contents.items()}
         return PinnedTask(self.task, str(self.path), digest_of(self.path), **blobs), list(contents.values())
 
+    def _warn_of_links(
+        self, fixture: list[trees.Entry], parts: dict[str, list[trees.Entry]], warn: Warn
+    ) -> None:
+        if names := leading_out(fixture):
+            warn(
+                f"{self.path}: a link that leads out of the fixture is not followed, so runs will not find "
+                f"{listed(names)}; put the file itself there"
+            )
+        for part, entries in parts.items():
+            if names := leading_nowhere(entries, chain(fixture, *parts.values())):
+                warn(
+                    f"{self.path / part}: a link leads nowhere unless a run makes its target: {listed(names)}"
+                )
+
     def _part(self, name: str) -> Iterable[trees.Entry]:
-        return trees.read_folder(self.path / name) if self.spec and (self.path / name).is_dir() else ()
+        read = read_part if name in SECRET_PARTS else trees.read_folder
+        return read(self.path / name) if self.spec and (self.path / name).is_dir() else ()
 
 
 def digest_of(path: Path) -> str:
@@ -119,22 +163,32 @@ def digest_of(path: Path) -> str:
 
 
 def _own_entries(folder: Path) -> Iterator[trees.Entry]:
-    """A task's parts may be links to folders that several tasks share, and then those count."""
+    """A task may link to files and folders that several tasks share, and then those count."""
     yield from trees.read_folder(folder)
     for part in linked_parts(folder):
-        yield from trees.read_folder(part)
+        yield from trees.read_folder(part) if part.is_dir() else filter(None, [trees.read_entry("", part)])
 
 
-def linked_parts(folder: Path) -> list[Path]:
-    parts = (folder / name for name in ("repo", "hidden", "solution"))
-    return [part.resolve() for part in parts if part.is_symlink() and part.is_dir()]
+def definition_in(folder: Path) -> Path | None:
+    """The file that makes a folder a task. Other tools have a `task.yml` too, so one must look the part."""
+    usual, other = (folder / name for name in NAMES)
+    if usual.is_file():
+        return usual
+    if other.is_file() and (_parts_in(folder) or re.search(rb"\b(?:prompt|verify)\"?:", other.read_bytes())):
+        return other
+    return None
+
+
+def _parts_in(folder: Path) -> list[str]:
+    return [f"{name}/" for name in PARTS if (folder / name).is_dir()]
 
 
 def load_task(folder: Path) -> FoundTask:
-    folder = (folder.parent if folder.name == NAME else folder).resolve()
-    if folder.is_dir() and not os.path.lexists(folder / NAME):
+    folder = (folder.parent if folder.name in NAMES else folder).resolve()
+    path = definition_in(folder) or folder / NAME
+    if folder.is_dir() and not os.path.lexists(path):
         raise BadInput(f"{folder} is not a task: it has no {NAME}. Name one task's own folder")
-    file = document.load(folder / NAME, TaskFile)
+    file = document.load(path, TaskFile)
     spec = file.value
     for key, text in (("prompt", spec.prompt), ("verify", spec.verify), ("id", spec.id)):
         if text is not None and not text.strip():
@@ -154,13 +208,13 @@ def load_task(folder: Path) -> FoundTask:
     return FoundTask(task, file, spec)
 
 
-def find_tasks(folders: Iterable[Path], *, required: bool = True) -> list[FoundTask]:
+def find_tasks(folders: Iterable[Path], *, required: bool = True, warn: Warn = _quiet) -> list[FoundTask]:
     """Every task in or below these folders, sorted by id. If `required`, each must hold one."""
     found: dict[str, FoundTask] = {}
     for folder in folders:
         if not folder.exists():
             raise BadInput(f"{folder}: there is no such folder of tasks")
-        here = list(_search(folder.resolve(), set()))
+        here = list(_search(folder.resolve(), set(), warn))
         if required and not here:
             raise BadInput(f"{folder}: it holds no task; a task is a folder with a {NAME} in it")
         for task in here:
@@ -170,18 +224,35 @@ def find_tasks(folders: Iterable[Path], *, required: bool = True) -> list[FoundT
     return [found[id] for id in sorted(found)]
 
 
-def _search(path: Path, seen: set[Path]) -> Iterator[FoundTask]:
+def task_homes(folder: Path) -> Iterator[Path]:
+    """The tasks' own folders in or below one, found without parsing any. Faulty tasks are among them."""
+    seen = set()
+    for path, children, _ in os.walk(folder, followlinks=True):
+        real = Path(path).resolve()
+        is_task = definition_in(real) is not None
+        if is_task or len(_parts_in(real)) > 1:
+            yield real
+        children[:] = [] if is_task or real in seen else [name for name in children if name[0] != "."]
+        seen.add(real)
+
+
+def _search(path: Path, seen: set[Path], warn: Warn) -> Iterator[FoundTask]:
     from commands.inputs.bcode_tasks import load_bcode_task
 
     if path.resolve() in seen:
         return
     seen.add(path.resolve())
     if path.is_file() and path.suffix in (".yaml", ".yml"):
-        if task := load_bcode_task(path) or (load_task(path) if path.name == NAME else None):
+        defines = path.name in NAMES and path == definition_in(path.parent)
+        if task := load_bcode_task(path) or (load_task(path) if defines else None):
             yield task
-    elif (path / NAME).is_file():
-        yield from _search(path / NAME, seen)
+    elif definition := definition_in(path):
+        yield from _search(definition, seen, warn)
     elif path.is_dir():
-        for child in sorted(path.iterdir()):
-            if not child.name.startswith("."):
-                yield from _search(child, seen)
+        children = (child for child in sorted(path.iterdir()) if not child.name.startswith("."))
+        found = [task for child in children for task in _search(child, seen, warn)]
+        if not found and len(parts := _parts_in(path)) > 1:
+            warn(f"{path} is left out: it has {' and '.join(parts)} as a task does, but no {NAME}")
+        yield from found
+    elif not path.exists():
+        warn(f"{path} is left out: it is a link that leads nowhere")

@@ -51,7 +51,7 @@ def make(
         check_settings(order.proposal, order.change.settings, tunables, str(site.project.path))
     with locked(site):
         change, before = _change(order, site), site.files(site.snapshot())
-        standing = any(each.target == site.target for each in order.promotions.values())
+        standing = any(map(site.is_where, order.promotions.values()))
         if standing and change.made(before) == before:
             return _result(order, site, "unchanged", before, before)
         if drift := change.drift(before):
@@ -80,12 +80,13 @@ def unmake(
         return Result(order.proposal, order.summary, "unchanged", False, None, "", None, ())
     latest = max(order.promotions)
     site = find_site(order, project, named, order.promotions[latest].target)
-    seq = next((seq for seq, each in order.promotions.items() if each.target == site.target), latest)
+    made_here = (seq for seq, each in order.promotions.items() if site.is_where(each))
+    seq = max(made_here, default=latest)
     promoted = order.promotions[seq]
     with locked(site):
         before = site.files(site.snapshot())
         after = _untouched(site, promoted, before) or _change(order, site).undone(before)
-        if promoted.target != site.target and before == after:
+        if not site.is_where(promoted) and before == after:
             raise Refused(
                 f"{order.proposal} was promoted in {promoted.target}, and {site.path} does not hold it; "
                 "name that file's project with --project"

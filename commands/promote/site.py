@@ -15,12 +15,13 @@ from pathlib import Path
 from commands import trees
 from commands.disk import remove_tree, replace_file, scratch_folder, sweep
 from commands.inputs.config import LARGEST
-from commands.inputs.project import Project, parse_project
+from commands.inputs.project import Project, is_same_harness, parse_project
 from commands.inputs.text import read_bytes
 from commands.promote.orders import Order
 from commands.run.confinement.process import execute, fill
 from commands.run.confinement.sandbox import Sandbox, View
 from ledger.errors import BadInput, Refused
+from ledger.events.proposals import Placement
 
 Files = dict[str, bytes]
 """A bundle's files by their paths in it, or a configuration under its name."""
@@ -39,6 +40,13 @@ class Site:
     @property
     def target(self) -> str:
         return str(self.path.parent.resolve() / self.path.name)
+
+    def is_where(self, placement: Placement) -> bool:
+        """Whether a promotion was made here, or in a folder that has since moved here with its backup."""
+        if placement.target == self.target:
+            return True
+        backup = placement.backup and self.path.with_name(Path(placement.backup).name)
+        return bool(backup and backup.exists()) and not os.path.lexists(placement.target)
 
     def snapshot(self, path: Path | None = None) -> bytes:
         """This or a backup of it, in the form in which a declaration pins it."""
@@ -68,16 +76,6 @@ def find_site(order: Order, project: Project | None, named: bool, fallback: str 
             f"{site.path} is not there; run this in the harness's project, or name it with --project"
         )
     return site
-
-
-def is_same_harness(project: Project, declared_at: str, declared: Project | None) -> bool:
-    """It is the declared project file, or a checkout elsewhere that starts the harness the same way."""
-    if project.path.resolve() == Path(declared_at).resolve():
-        return True
-    ours, theirs = project.value.harness, declared.value.harness if declared else None
-    return theirs is not None and all(
-        getattr(ours, key) == getattr(theirs, key) for key in ("command", "suites", "config", "bundle")
-    )
 
 
 @contextlib.contextmanager

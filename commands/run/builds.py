@@ -1,5 +1,6 @@
 """Building an arm from a fresh worktree of its commit."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,15 +11,17 @@ import msgspec
 from commands import trees
 from commands.declare.harness import repository
 from commands.disk import locked, remove_tree, replace_file
-from commands.git import common_folder, git, top_level
+from commands.git import add_whole_worktree, common_folder, git, top_level
 from commands.inputs.project import task_folders
-from commands.inputs.tasks import NAME, find_tasks, linked_parts
+from commands.inputs.task_links import SECRET_PARTS, linked_parts, linked_secrets
+from commands.inputs.tasks import NAMES, find_tasks
 from commands.masking import mask
 from commands.run.confinement.environment import base_environment
 from commands.run.confinement.process import execute, fill
 from commands.run.confinement.sandbox import Sandbox, View
 from commands.run.setup import Setup
 from commands.run.workspace.tampering import is_test
+from commands.submodules import fill_submodules
 from ledger.chain import digest
 from ledger.errors import BadInput, Refused
 from ledger.values import Blob
@@ -67,7 +70,13 @@ def build(
     root, finished = builds / key, builds / f"{key}.log"
     tree = root / setup.harness.subfolder
     tested = bool(patch and setup.project.value.harness.security_tests)
-    if not (finished.exists() and root.exists()):
+    # A build does not survive a move of the lab's home, nor a task's new link to a file that it holds.
+    linked = (
+        () if source else (part for each in setup.tasks.values() for part in linked_parts(Path(each.path)))
+    )
+    noted, paths = builds / f"{key}.paths", b"\0".join(map(os.fsencode, (root.resolve(), *linked)))
+    stale = noted.exists() and noted.read_bytes() != paths
+    if stale or not (finished.exists() and root.exists()):
         builds.mkdir(parents=True, exist_ok=True)
         finished.unlink(missing_ok=True)
         if source:
@@ -83,6 +92,7 @@ def build(
             _apply(setup.read(patch), root)
         log = _run_stages(setup, commit, root, tested, sandbox, stop)
         _remove_hidden_tests(setup, root)
+        replace_file(noted, paths)
         replace_file(finished, log)
     return Build(key, tree, root, finished.read_bytes(), tested)
 
@@ -112,15 +122,12 @@ def _check_out(setup: Setup, commit: str, root: Path) -> None:
         _forget_worktree(common, root)
         remove_tree(root)
         try:
-            git(repo, "worktree", "add", "--detach", "--quiet", str(root), commit)
-            if (root / ".gitmodules").exists():
-                git(root, "submodule", "update", "--init", "--recursive", "--quiet")
-                for link in list(root.glob("*/**/.git")):
-                    remove_tree(link)
+            add_whole_worktree(repo, root, commit)
         finally:
             _forget_worktree(common, root)
+    fill_submodules(repo, commit, root, fetch=True)
     if not setup.suite:  # a suite grades itself, and may read its tasks from its own tree
-        for path in list(_task_paths(setup, repo, root)):
+        for path in list(_task_paths(setup, root)):
             if path != root and path.parent.resolve().is_relative_to(root.resolve()):
                 remove_tree(path)
 
@@ -137,19 +144,21 @@ def _forget_worktree(common: Path, root: Path) -> None:
     remove_tree(root / ".git")
 
 
-def _task_paths(setup: Setup, repo: Path, root: Path) -> Iterator[Path]:
+def _task_paths(setup: Setup, root: Path) -> Iterator[Path]:
     """Where the checkout holds tasks: those that the project names, and any other that the commit has."""
-    pinned = [Path(task.path) for task in setup.tasks.values()]
-    named = [*pinned, *(part for path in pinned for part in linked_parts(path))]
+    pinned = [Path(task.path).resolve() for task in setup.tasks.values()]
+    named = [*pinned, *(part for path in pinned for part in linked_parts(path)), *setup.shared_secrets()]
     # Unless the project says that it is, a folder called `tasks` may be the harness's own code.
     named += [each for each in task_folders(setup.project) if setup.project.value.tasks or _holds_tasks(each)]
     tree = root / setup.harness.subfolder
-    for path in (root / path.relative_to(repo) for path in named if path.is_relative_to(repo)):
-        if not tree.is_relative_to(path):
-            yield path
-    for file in root.rglob(NAME):
-        if parts := [file.parent / name for name in ("hidden", "solution") if (file.parent / name).exists()]:
-            yield from parts if tree.is_relative_to(file.parent) else [file.parent]
+    for folder in [file.parent for file in root.rglob("task.y*ml") if file.name in NAMES]:
+        if parts := [folder / name for name in SECRET_PARTS if (folder / name).exists()]:
+            named += linked_secrets(folder)
+            yield from parts if tree.is_relative_to(folder) else [folder]
+    for top in (root.resolve(), *setup.tops):
+        for path in (root / path.relative_to(top) for path in named if path.is_relative_to(top)):
+            if not tree.is_relative_to(path):
+                yield path
 
 
 def _remove_hidden_tests(setup: Setup, root: Path) -> None:

@@ -11,7 +11,7 @@ from commands.run.arms import build_arms
 from commands.run.attempts import Runner, check_tasks
 from commands.run.builds import Build
 from commands.run.meter import Stopped
-from commands.run.setup import setup_of
+from commands.run.moved import setup_here
 from commands.run.spending import halt_if_spent
 from commands.run.watch import TaskWatch
 from commands.run.workers.jobs import withdraw
@@ -32,7 +32,7 @@ def run_here(
 ) -> None:
     """Until none of the `wanted` runs is left."""
     lab, experiment = journal.lab, journal.experiment
-    setup, watch = setup_of(experiment.declared, lab.ledger.blob), TaskWatch(experiment.declared)
+    setup, watch = setup_here(journal), TaskWatch(journal.here)
     with Workshop(lab, setup, workshop_name(experiment)) as workshop:
         withdraw(journal, number, "lost")
         check_tasks(journal, number, watch)

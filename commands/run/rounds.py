@@ -6,20 +6,20 @@ from typing import Literal
 from commands.decide import decide
 from commands.declare.harness import repository
 from commands.git import resolve_commit
+from commands.inputs.project import Project
 from commands.journal import Journal
 from commands.lab import Lab
 from commands.progress import Advance
 from commands.run.attempts import refuse_void
 from commands.run.claim import claim
 from commands.run.local import run_here
+from commands.run.moved import follow_project, require_project, setup_here
 from commands.run.setup import setup_of
 from commands.run.starting import resume_round, start_round
 from commands.run.workers.distribute import distribute
 from commands.run.workers.job_queue import require_postgres, workers_alive
-from ledger.errors import Refused
-from ledger.events.runs import BuildFailed
 from projections.experiment import Round
-from projections.pending import half_done
+from projections.pending import failed_to_build, half_done
 from projections.replay import Replayed, replay
 
 Where = Literal["auto", "local", "workers"]
@@ -34,11 +34,15 @@ def run_experiment(
     progress: Advance | None = None,
     stop: threading.Event | None = None,
     where: Where = "auto",
+    project: Project | None = None,
 ) -> Replayed:
-    """Finish the latest round, starting the first if there is none. A decided one is only replayed."""
+    """Finish the latest round, starting the first if there is none. A decided one is only replayed.
+
+    `project` is the one at hand, which is used if it is the declared one at another path.
+    """
     journal, stop = Journal(lab, id), stop or threading.Event()
     with claim(lab.ledger, id, stop):
-        return go_on(journal, jobs=jobs, progress=progress, stop=stop, where=where)
+        return go_on(journal, jobs=jobs, progress=progress, stop=stop, where=where, project=project)
 
 
 def go_on(
@@ -48,12 +52,15 @@ def go_on(
     stop: threading.Event,
     progress: Advance | None = None,
     where: Where = "auto",
+    project: Project | None = None,
 ) -> Replayed:
     """`run_experiment`, for a caller that holds the claim."""
     experiment = journal.refresh()
     setup_of(experiment.declared, journal.lab.ledger.blob)
     if where == "workers":
         require_postgres(journal.lab.ledger)
+    if project and not experiment.voided and not (experiment.latest and experiment.latest.decided):
+        follow_project(journal, project)
     if experiment.latest is None or _may_be_mended(journal, experiment.latest):
         start_round(journal)
     elif (halt := experiment.latest.halted) and halt.nightly:
@@ -63,11 +70,9 @@ def go_on(
 
 def _may_be_mended(journal: Journal, round: Round) -> bool:
     """A round that failed to build, and has run nothing, gives way to a new commit."""
-    experiment = journal.experiment
-    events = (each.event for each in experiment.events)
-    if round.attempts or not any(isinstance(e, BuildFailed) and e.round == round.number for e in events):
+    if not failed_to_build(journal.experiment, round):
         return False
-    repo = repository(setup_of(experiment.declared, journal.lab.ledger.blob).project)
+    repo = repository(setup_here(journal).project)
     return repo.is_dir() and resolve_commit(repo) != round.started.event.commit
 
 
@@ -87,10 +92,7 @@ def run_round(
     ledger, experiment = journal.lab.ledger, journal.experiment
     while not decide(journal, number):
         refuse_void(experiment)
-        # Without this, a server that lacks the project would take its tasks for changed, and void it.
-        repo = repository(setup_of(experiment.declared, ledger.blob).project)
-        if not repo.is_dir():
-            raise Refused(f"{experiment.id} was declared in {repo}, which is not on this machine")
+        require_project(journal)
         if where == "local" or (where == "auto" and not workers_alive(ledger)):
             run_here(journal, number, jobs, progress, stop)
         elif half_done(experiment, experiment.rounds[number]):

@@ -1,15 +1,16 @@
 """What runs need to know, read back from the blobs that were pinned rather than from the user's files."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from commands.inputs import document
 from commands.inputs.document import suggest
 from commands.inputs.experiment import TasksSection, parse_experiment_file
-from commands.inputs.project import Project, parse_project
-from commands.inputs.tasks import NAME, FoundTask, TaskFile
+from commands.inputs.project import Project, parse_project, task_folders
+from commands.inputs.task_links import linked_secrets
+from commands.inputs.tasks import NAME, FoundTask, TaskFile, task_homes
 from commands.run.gateway.pricing import price_of
 from ledger.blobs import BlobReader
 from ledger.errors import BadInput
@@ -50,11 +51,24 @@ class Setup:
         """A command that never names the built tree, as that of an installed agent, is not shown it."""
         return bool(self.suite) or "{arm}" in (self.project.value.harness.command or "")
 
+    @property
+    def tops(self) -> list[Path]:
+        """The top of the harness's repository and, if it has moved, where that was."""
+        declared = replace(self.project, path=Path(self.harness.project.path))
+        up = [".." for _ in Path(self.harness.subfolder).parts]
+        repos = (each.resolve(each.value.harness.repo) for each in (self.project, declared))
+        return list(dict.fromkeys(repo.joinpath(*up).resolve() for repo in repos))
+
     def is_own_history(self, task: str) -> bool:
         """Whether the task starts from an earlier commit of the harness's own repository."""
-        source, repo = self.spec(task).source, self.project.resolve(self.project.value.harness.repo)
-        top = repo.joinpath(*(".." for _ in Path(self.harness.subfolder).parts)).resolve()
-        return source is not None and (Path(self.tasks[task].path) / source.git).resolve() == top
+        source = self.spec(task).source
+        return source is not None and (Path(self.tasks[task].path) / source.git).resolve() in self.tops
+
+    def shared_secrets(self) -> Iterator[Path]:
+        """What the hidden tests and solutions of the project's tasks link to, in this run or not."""
+        for folder in task_folders(self.project):
+            for home in task_homes(folder):
+                yield from linked_secrets(home)
 
 
 def setup_of(declared: ExperimentDeclared, read: BlobReader) -> Setup:

@@ -8,12 +8,13 @@ from commands.git import git, resolve_commit
 from commands.inputs.experiment import parse_experiment_file
 from commands.journal import Journal
 from commands.run.attempts import check_tasks, refuse_void
-from commands.run.setup import Setup, setup_of
+from commands.run.moved import require_project, setup_here
+from commands.run.setup import Setup
 from commands.run.watch import TaskWatch
 from commands.run.workers.jobs import withdraw
 from ledger.errors import Refused
 from ledger.events import Event
-from ledger.events.experiments import RoundResumed, RoundStarted
+from ledger.events.experiments import ExperimentDeclared, RoundResumed, RoundStarted
 from ledger.values.bounds import Budget
 from projections.experiment import Experiment
 from projections.pending import must_finish, next_trials
@@ -24,19 +25,20 @@ def start_round(
 ) -> int:
     """Pin `commit` or HEAD in a new round, and return its number. A scheduled round names its `occasion`."""
     lab, experiment = journal.lab, journal.refresh()
-    setup, number = setup_of(experiment.declared, lab.ledger.blob), len(experiment.rounds) + 1
+    setup, number = setup_here(journal), len(experiment.rounds) + 1
+    require_project(journal)
     repo = repository(setup.project)
     commit = commit or resolve_commit(repo)
-    check_tasks(journal, number, TaskWatch(experiment.declared))
-    file = experiment.declared.file
+    check_tasks(journal, number, TaskWatch(journal.here))
+    file = journal.here.file
     guard_changes(
-        experiment.declared,
+        journal.here,
         parse_experiment_file(setup.read(file.blob), Path(file.path)),
         setup.project,
         commit,
         setup.read,
     )
-    if dirty := _uncommitted(setup, experiment):
+    if dirty := _uncommitted(setup, journal.here):
         lab.warn(f"arms are built from HEAD, so they lack your uncommitted changes, such as {dirty[0]}")
 
     def events(now: Experiment) -> list[Event]:
@@ -69,10 +71,10 @@ def resume_round(journal: Journal, *, occasion: str | None = None, budget: Budge
     journal.record(events)
 
 
-def _uncommitted(setup: Setup, experiment: Experiment) -> list[str]:
+def _uncommitted(setup: Setup, here: ExperimentDeclared) -> list[str]:
     """Changed files that the declaration does not pin as they stand."""
-    harness, repo = setup.harness, repository(setup.project)
-    files = (harness.project, harness.config, harness.bundle, experiment.declared.file)
+    harness, repo = here.harness or setup.harness, repository(setup.project)
+    files = (harness.project, harness.config, harness.bundle, here.file)
     pinned = [Path(file.path) for file in files if file]
     pinned += [Path(task.path) for task in setup.tasks.values()]
     pinned += [Path(folder.path) for folder in setup.suite_folders]

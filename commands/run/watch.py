@@ -7,7 +7,8 @@ import time
 from pathlib import Path
 
 from commands import trees
-from commands.inputs.tasks import digest_of, linked_parts
+from commands.inputs.task_links import linked_parts
+from commands.inputs.tasks import digest_of
 from ledger.events.experiments import ExperimentDeclared
 
 _Stamp = tuple[int, int, int, int]
@@ -60,8 +61,11 @@ def _stamp(status: os.stat_result) -> _Stamp:
 def _stamps(path: Path) -> dict[str, _Stamp]:
     """By their whole paths, and the task's own under ""."""
     found = {"": _stamp(path.stat())}
-    for folder in (path, *linked_parts(path)) if path.is_dir() else ():
-        found |= {item.path: _stamp(item.stat(follow_symlinks=False)) for _, item in trees.walk(folder)}
+    for part in (path, *linked_parts(path)) if path.is_dir() else ():
+        if part.is_dir():
+            found |= {item.path: _stamp(item.stat(follow_symlinks=False)) for _, item in trees.walk(part)}
+        else:
+            found[str(part)] = _stamp(part.stat())
     return found
 
 

@@ -15,7 +15,7 @@ from commands.declare.harness import name_in_home, repository
 from commands.disk import remove_tree
 from commands.git import common_folder
 from commands.inputs.project import task_folders
-from commands.inputs.tasks import linked_parts
+from commands.inputs.task_links import linked_parts
 from commands.lab import Lab
 from commands.resolve import configure
 from commands.run import builds
@@ -177,6 +177,7 @@ class Workshop:
         if not setup.suite:
             with suppress(PermissionError):
                 paths += task_folders(setup.project)
+                paths += setup.shared_secrets()
             for id, pinned in setup.tasks.items():
                 paths.append(Path(pinned.path).parent)
                 with suppress(PermissionError):

@@ -142,7 +142,7 @@ def _own_tasks(file: ExperimentDocument, index: int, project: Project, relative:
                 return real
             top = next(filter(real.is_relative_to, (*listed, root)), None)
             within = [parent for parent in real.parents if top and parent.is_relative_to(top)]
-            in_a_task = any((parent / tasks.NAME).exists() for parent in within)
+            in_a_task = any(map(tasks.definition_in, within))
             if within and not in_a_task and real.is_dir() and tasks.find_tasks([real]):
                 return real
     raise file.error(

@@ -80,7 +80,7 @@ def _tasks(named: tuple[Path, ...], project: "Project | None") -> "list[FoundTas
     folders = list(named) or (task_folders(project) if project else [])
     if not folders:
         raise BadInput("there are no tasks to check against; name their folder with --tasks")
-    return find_tasks(folders)
+    return find_tasks(folders, warn=terminal.warn)
 
 
 def _report(session: Session, subject: Path, checked: "Checked") -> int:

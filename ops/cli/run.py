@@ -1,5 +1,6 @@
 """`lab declare`, `lab run` and `lab try`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -48,7 +49,7 @@ def run_command(
     from commands.run.workers.job_queue import require_postgres
     from ops.cli.outcome import declare_file, emit_decision, names_file
 
-    id = experiment
+    id, near = experiment, None
     if where and session.remote:
         raise BadInput(f"--{where} needs the database itself: a server chooses where its runs are made")
     if where == "workers":
@@ -57,13 +58,22 @@ def run_command(
         file = load_experiment_file(Path(experiment))
         if file.value.retrospective:
             raise BadInput(f"{experiment}: its arms are recorded reports; use `lab evaluate {experiment}`")
-        id = declare_file(session, file).experiment
+        id, near = declare_file(session, file).experiment, file.path.parent
     if session.remote:
         return _follow(session, id, jobs)
+    project = None
+    with suppress(BadInput):  # runs use the pinned copy, so a faulty lab.yaml does not stop them
+        project = session.project(near)
     try:
         with stop_on_signals() as stop, terminal.progress(id) as advance:
             replayed = run_experiment(
-                session.lab(), id, jobs=jobs, progress=advance, stop=stop, where=where or "auto"
+                session.lab(),
+                id,
+                jobs=jobs,
+                progress=advance,
+                stop=stop,
+                where=where or "auto",
+                project=project,
             )
     except Stopped:
         return session.fail(f"interrupted. Finished runs are kept, and `lab run {id}` goes on.", _INTERRUPTED)

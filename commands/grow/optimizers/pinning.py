@@ -13,7 +13,7 @@ from commands.declare.guard import secret_tasks
 from commands.declare.pins import Pins
 from commands.inputs.grow import GrowDocument, as_experiment
 from commands.inputs.project import Project
-from commands.inputs.tasks import linked_parts
+from commands.inputs.task_links import linked_parts
 from commands.lab import Lab
 from commands.run.confinement.environment import search_path
 from commands.run.confinement.toolchains import SYSTEM

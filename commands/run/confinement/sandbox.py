@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from commands.inputs.project import SandboxSection
-from commands.inputs.tasks import NAME as TASK_FILE
+from commands.inputs.tasks import NAMES as TASK_FILES
 from commands.run.confinement.mounts import Mounts
 from commands.run.confinement.package_settings import cargo_settings, package_paths
 from commands.run.confinement.toolchains import SYSTEM, Toolchains, credentials
@@ -132,7 +132,8 @@ def _is_concealed(path: Path, base: Path, hidden: set[Path]) -> bool:
     above = hidden.intersection(real.parents)
     if real in hidden or any(not base.resolve().is_relative_to(folder) for folder in above):
         return True
-    return bool(above) and any(os.access(folder / TASK_FILE, os.F_OK) for folder in (real, *real.parents))
+    files = (folder / name for folder in (real, *real.parents) for name in TASK_FILES)
+    return bool(above) and any(os.access(file, os.F_OK) for file in files)
 
 
 def _grants(

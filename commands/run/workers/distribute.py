@@ -11,7 +11,7 @@ from commands.progress import Advance
 from commands.run.attempts import announce, check_tasks
 from commands.run.builds import pack_source
 from commands.run.meter import Stopped
-from commands.run.setup import setup_of
+from commands.run.moved import setup_here
 from commands.run.spending import halt_if_spent
 from commands.run.watch import TaskWatch
 from commands.run.workers.job_queue import ensure_queue, jobs_alive, workers_alive
@@ -55,8 +55,8 @@ class _Coordinator:
     def __init__(self, journal: Journal, number: int, progress: Advance | None, wait: bool) -> None:
         self.journal, self.lab, self.experiment = journal, journal.lab, journal.experiment
         self.round = self.experiment.rounds[number]
-        self.setup = setup_of(self.experiment.declared, self.lab.ledger.blob)
-        self._watch = TaskWatch(self.experiment.declared)
+        self.setup = setup_here(journal)
+        self._watch = TaskWatch(journal.here)
         self._progress, self._wait = progress, wait
         self._read = self.experiment.version
         self._losses: Counter[tuple[int, str | None]] = Counter()
