@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from commands.ingest import Summary
 
 _LISTED = 20
-_SECRET_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|SECRET_KEY|_TOKEN|SECRET|PASSWORD)$")
+_SECRET_VARIABLE = re.compile(
+    r"(API_?KEY|ACCESS_KEY|SECRET_KEY|_TOKEN|SECRET|PASSW(OR)?D|(?<!_TO)_PASS|PASSPHRASE|MYSQL_PWD)$"
+)
 
 
 @command(
