@@ -6,28 +6,11 @@ import shlex
 from collections.abc import Iterable
 from typing import Any
 
-from commands.ingest.fields import Object, objects, strings, word
+from commands.ingest.fields import Object, strings, word
+from commands.ingest.tools import action_of, folder_of, is_known, offers, paths_in
 from ledger.chain import digest
-from ledger.values.transcripts import Action, Step
+from ledger.values.transcripts import Step
 
-_TOOLS: dict[Action, str] = {
-    "read": "read readfile readfiles readmany readmanyfiles view viewfile open openfile cat notebookread "
-    "goto scrollup scrolldown",
-    "search": "grep glob ls list listdir listfiles listdirectory find findfile search searchdir searchfile "
-    "searchfiles searchcode searchfilecontent filesearch grepsearch grepfiles codebasesearch findsymbol "
-    "findreferences findimplementations",
-    "edit": "write writefile writetofile edit editfile multiedit create createfile insert append replace "
-    "replaceinfile strreplace replacesymbol notebookedit applypatch applydiff patch filechange deletefile",
-    "shell": "bash sh shell run exec execute terminal bashcommand bashsession executebash execcommand "
-    "executecommand runcommand runshell runshellcommand runterminalcmd shellcommand localshell "
-    "commandexecution containerexec powershell",
-    "wait": "wait sleep bashoutput taskoutput writestdin",
-    "recall": "recall",
-}
-_ACTIONS = {name: action for action, names in _TOOLS.items() for name in names.split()}
-_EDITORS = ("strreplaceeditor", "strreplacebasededittool", "texteditor", "fileeditor")
-_PATH_KEYS = ("path", "file_path", "filePath", "file", "filename", "notebook_path", "target_file")
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _WRAPPER = re.compile(r"(?:\S*/)?(?:ba|z|da)?sh -l?c ")
 _EXIT = re.compile(r"^(?:Process exited with code|Exit code:?|error: exit status) (-?\d{1,5})$", re.MULTILINE)
 
@@ -46,13 +29,16 @@ def make_step(
     exit_code: int | None = None,
     millis: int | None = None,
     agent: str | None = None,
+    folder: str | None = None,
 ) -> Step:
     """`arguments` is an object, or its JSON. A step that `failed` with no `error` takes its result's start.
 
+    `folder` is for a harness whose shell does not keep its folder: where a command starts, unless told.
     Nothing is masked here: mask first, since a preview may cut a secret in two.
     """
-    given = _decoded(arguments)
-    action = _action(tool, given)
+    whole = _decoded(arguments)
+    called, given = _forwarded(tool, whole)
+    action = action_of(called, given)
     command = _command(given) if action == "shell" else None
     if action == "shell" and (command == "" or given.get("is_input") in (True, "true")):
         action, command = "wait", None
@@ -62,7 +48,8 @@ def make_step(
         error = f"exit status {exit_code}"
     elif error is None and failed:
         error = re.sub("</?tool_use_error>", "", (result or "")[: 4 * _ERROR]).strip() or "failed"
-    written = json.dumps(given, sort_keys=True, ensure_ascii=False, default=str)
+    folder = (folder_of(called, given) or folder) if action == "shell" else None
+    written = json.dumps(whole, sort_keys=True, ensure_ascii=False, default=str)
     return Step(
         tool=preview(tool, 100),
         action=action,
@@ -76,6 +63,7 @@ def make_step(
         exit_code=exit_code,
         millis=millis,
         agent=agent,
+        folder=folder and preview(folder, 1000),
     )
 
 
@@ -92,7 +80,7 @@ def preview(text: str, size: int = 4000) -> str:
 
 def only_shell(tools: Iterable[str]) -> bool:
     """Whether an agent that was offered these tools had nothing but a shell to read and search with."""
-    actions = {_action(tool, {"command": "view"}) for tool in tools}
+    actions = set(map(offers, tools))
     return "shell" in actions and not actions & {"read", "search"}
 
 
@@ -114,11 +102,13 @@ def _decoded(arguments: object) -> Object:
     return arguments if isinstance(arguments, dict) else {}
 
 
-def _action(tool: str, given: Object) -> Action:
-    name = re.sub("[^a-z]", "", tool.lower().removeprefix("functions."))
-    if name in _EDITORS:
-        return "read" if given.get("command") == "view" else "edit"
-    return _ACTIONS.get(name, "other")
+def _forwarded(tool: str, given: Object) -> tuple[str, Object]:
+    """The tool and the arguments that a call such as `use_mcp_tool {tool_name, arguments}` passes on."""
+    inner = given.get("arguments")
+    if not isinstance(inner, dict | str) or is_known(tool):
+        return tool, given
+    name = word(given.get("tool_name") or given.get("tool") or given.get("name"))
+    return f"{tool}__{name}" if name else tool, _decoded(inner)
 
 
 def _command(given: Object) -> str | None:
@@ -137,8 +127,4 @@ def _command(given: Object) -> str | None:
 
 
 def _paths(given: Object) -> tuple[str, ...]:
-    holders = [given, *objects(given.get("edits")), *objects(given.get("changes"))]
-    named = [word(holder.get(key)) for holder in holders for key in _PATH_KEYS]
-    named += strings(given.get("paths"))
-    named += _PATCHED.findall(word(given.get("input")) or word(given.get("patch")))
-    return tuple(dict.fromkeys(preview(path.strip().removeprefix("./"), 1000) for path in named if path))
+    return tuple(dict.fromkeys(preview(path.strip().removeprefix("./"), 1000) for path in paths_in(given)))

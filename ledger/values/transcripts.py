@@ -31,6 +31,8 @@ class Step(Value, frozen=True):
     millis: int | None = None
     agent: str | None = None
     """The sub-agent that made the call."""
+    folder: str | None = None
+    """Where a shell step started; `.` is where the run began. None is wherever the last one left off."""
 
 
 class Transcript(Value, frozen=True):

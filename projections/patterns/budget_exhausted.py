@@ -49,6 +49,6 @@ def _last_check(case: Case) -> list[str]:
     for deed in reversed(case.deeds):
         if deed.does("check"):
             return [] if deed.went_well else [deed.step.result]
-        if deed.changes:
+        if deed.changes or deed.does("unknown"):
             break
     return []

@@ -10,17 +10,11 @@ import msgspec
 
 from ledger.values.transcripts import Step
 from projections.patterns.acts import ANY, Act, Verb, base_name, same_file
-from projections.patterns.programs import (
-    LISTERS,
-    MATCHERS,
-    VIEWERS,
-    invocation,
-    line_acts,
-    text_acts,
-    tool_acts,
-)
+from projections.patterns.folders import follow
+from projections.patterns.programs import LISTERS, MATCHERS, VIEWERS, invocation, line_acts, text_acts
 from projections.patterns.scratch import scratch_files
 from projections.patterns.shell import Simple, parse
+from projections.patterns.tools import tool_acts
 
 Doing = Literal["edit", "scratch", "verify", "run", "read", "search", "wait", "recall", "other"]
 
@@ -36,6 +30,7 @@ _REPORTS_FAILURE = re.compile(
     r"|^\w*Error: |^error[:\[]|command not found|No module named",
     re.MULTILINE,
 )
+_ABOVE = re.compile(r"^(?:\.\./|~/)+")
 _MOST_ALIKE = 50
 
 
@@ -49,6 +44,13 @@ class Deed(msgspec.Struct, frozen=True):
     """It erred. A search that found nothing did not."""
     lookup: Literal["read", "search"] | None
     """The shell line is one plain read or search, such as a tool could have made."""
+    folders: tuple[str, ...]
+    """Where its commands ran."""
+
+    @property
+    def request(self) -> tuple[str | None, ...]:
+        """Equal for the same call, by the same agent, in the same folder."""
+        return self.step.agent, self.step.command or self.step.identity, *self.folders
 
     def does(self, *verbs: str) -> bool:
         return any(act.verb in verbs for act in self.acts)
@@ -57,6 +59,11 @@ class Deed(msgspec.Struct, frozen=True):
     def disturbs(self) -> bool:
         """Whether the same call may rightly give another answer afterwards."""
         return self.does(*WRITING, "prepare", "wait")
+
+    @property
+    def opaque(self) -> bool:
+        """It used a script, a program or a tool that is not understood, which may have changed anything."""
+        return any(act.verb == "unknown" or (act.verb == "run" and act.path) for act in self.acts)
 
     @property
     def went_well(self) -> bool:
@@ -91,7 +98,11 @@ def read_deeds(steps: Sequence[Step], targets: Sequence[str], changed: Sequence[
     """One for each step. Within a run, each file has one name, however the steps spelled it."""
     files = _Files()
     lines = [parse(step.command) if step.action == "shell" and step.command else [] for step in steps]
-    done = [tuple(files.follow(_acts(step, line))) for step, line in zip(steps, lines, strict=True)]
+    places = list(follow(steps, lines))
+    done = [
+        tuple(files.follow(_acts(step, line, folders), "".join(folders[:1])))
+        for step, line, folders in zip(steps, lines, places, strict=True)
+    ]
     scratch = scratch_files((act for acts in done for act in acts), targets, changed) | files.editors
     return tuple(
         Deed(
@@ -101,16 +112,17 @@ def read_deeds(steps: Sequence[Step], targets: Sequence[str], changed: Sequence[
             tuple(dict.fromkeys(act.path for act in acts if act.verb in WRITING and act.path not in scratch)),
             _failed(step, line),
             _lookup(line, acts),
+            tuple(dict.fromkeys(folders)),
         )
-        for index, (step, line, acts) in enumerate(zip(steps, lines, done, strict=True))
+        for index, (step, line, folders, acts) in enumerate(zip(steps, lines, places, done, strict=True))
     )
 
 
-def _acts(step: Step, line: list[Simple]) -> list[Act]:
+def _acts(step: Step, line: list[Simple], folders: list[str]) -> list[Act]:
     if step.action == "shell":
-        return line_acts(line)
+        return line_acts(line, folders=folders)
     if step.action == "other":
-        return tool_acts(step.tool)
+        return tool_acts(step.tool, step.paths)
     verb = _TOOL_VERBS.get(step.action)
     if verb is None or (step.error and verb == "read"):
         return []
@@ -154,13 +166,16 @@ class _Files:
         self.editors: set[str] = set()
         """Scripts that were written to make an edit."""
 
-    def follow(self, acts: Sequence[Act]) -> Iterator[Act]:
+    def follow(self, acts: Sequence[Act], folder: str) -> Iterator[Act]:
         for given in acts:
             act = self.named(given)
             if act.verb in ("write", "modify") and act.path != ANY:
                 self.written[act.path] = act.text if act.verb == "write" else ""
             if act.verb == "remove" and act.path not in self.written:
-                yield from [Act("remove", path) for path in self.written if _covers(act.path, path)] or [act]
+                # An editor's relative paths may start from the shell's folder.
+                names = {act.path, act.path.removeprefix(f"{folder}/")}
+                gone = [path for path in self.written if any(_covers(name, path) for name in names)]
+                yield from [Act("remove", path) for path in gone] or [act]
             elif act.verb == "run" and act.path in self.written:
                 yield from self.running(act)
             else:
@@ -171,7 +186,7 @@ class _Files:
             return act
         alike = self.names.setdefault(base_name(act.path), [])
         for known in alike[:_MOST_ALIKE]:
-            if known == act.path or (same_file(known, act.path) and "/" in (known[0], act.path[0])):
+            if known == act.path or (_alike(known, act.path) and "/" in (known[0], act.path[0])):
                 return act._replace(path=known)
         alike.append(act.path)
         return act
@@ -190,8 +205,12 @@ class _Files:
         return [act]
 
 
+def _alike(one: str, other: str) -> bool:
+    return same_file(_ABOVE.sub("", one), _ABOVE.sub("", other))
+
+
 def _covers(removed: str, path: str) -> bool:
     """Whether removing a folder or a glob takes this file with it."""
-    return f"/{removed}/" in f"/{path}" or (
+    return f"/{removed}/" in f"/{path}/" or (
         "*" in removed and fnmatchcase(f"/{path}", f"*/{removed.lstrip('/')}")
     )

@@ -1,10 +1,10 @@
 """What a shell line does, from the programs in it. A program that is not listed here is `unknown`."""
 
-import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 
 from projections.patterns.acts import ANY, Act, Verb, base_name
+from projections.patterns.folders import MOVERS, Place, placed, walk
 from projections.patterns.scripts import script_acts
 from projections.patterns.shell import Simple, parse
 
@@ -19,7 +19,7 @@ LISTERS = _names("ls tree find fd")
 _INERT = _names(
     "echo printf pwd true false : test [ [[ which type command whoami id date env printenv uname wc sort "
     "uniq cut tr diff cmp stat file du df ps basename dirname realpath readlink column xxd od hexdump "
-    "md5sum sha256sum set exit clear for case read jq popd man history seq lsof pgrep"
+    "md5sum sha256sum set exit clear for case read jq man history seq lsof pgrep"
 )
 _CHECKERS = _names(
     "pytest py.test unittest nose2 nosetests tox nox jest vitest mocha ava tsc ctest rspec minitest "
@@ -44,24 +44,20 @@ _RUNNERS |= {(name, "exec") for name in ("bundle", "npm", "pnpm", "yarn")}
 _WRAPPER_VALUES = _names("-u -n -I -P -k -s --with --python --project --extra --group --name")
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_CHECK_WORD = re.compile(
+CHECK_WORD = re.compile(
     r"(?<![a-z])(?:(?:run|unit|doc)?tests?|(?:type)?check|vet|build|compile|lint|clippy|nextest|spec|verify)(?![a-z])"
 )
-_RUNS_CODE = re.compile(r"python|jupyter|exec|interpreter|brows|^(?:task|agent)$", re.IGNORECASE)
 _PATCHED = re.compile(r"^(?:\*\*\* (Add|Update|Delete) File: |\+\+\+ (?:b/)?)(\S+)", re.MULTILINE)
 _DEEPEST = 3
 
 
-def line_acts(commands: Sequence[Simple], depth: int = 0) -> list[Act]:
-    """In order. After a `cd`, paths are given from where the line started."""
+def line_acts(commands: Sequence[Simple], depth: int = 0, folders: Sequence[str] = ()) -> list[Act]:
+    """In order. Paths start from each command's folder, which is by default where the line's `cd` leads."""
     acts: list[Act] = []
-    folder = ""
     filters = {id(command.feeder): command for command in commands if command.feeder}
-    for command in commands:
+    for command, folder in zip(commands, folders or walk(commands, Place())[0], strict=True):
         program, arguments = invocation(command)
-        if program in ("cd", "pushd"):
-            target = next(iter(_operands(arguments)), "$")
-            folder = "" if "$" in target else posixpath.join(folder, target)[-1000:]
+        if program in MOVERS:
             continue
         own = list(_program_acts(program, arguments, command, depth))
         if not any(act.verb == "check" for act in own):  # a check's redirected output is a log
@@ -71,7 +67,7 @@ def line_acts(commands: Sequence[Simple], depth: int = 0) -> list[Act]:
         if after := filters.get(id(command)):  # the agent sees only what the pipeline lets through
             through = " ".join([*after.words, "|", *filters.get(id(after), Simple()).words])[:1000]
             own = [act._replace(text=f"{act.text}|{through}") if act.verb == "read" else act for act in own]
-        acts += [_placed(act, folder) for act in own if not act.path.startswith("/dev/")]
+        acts += [placed(act, folder) for act in own if not act.path.startswith("/dev/")]
     return acts
 
 
@@ -112,14 +108,7 @@ def _program_acts(program: str, arguments: list[str], command: Simple, depth: in
     elif "/" in program or name.endswith((".py", ".sh")):
         yield _script(program, arguments)
     else:
-        yield Act("check" if _CHECK_WORD.search(" ".join([name, *_operands(arguments)[:1]])) else "unknown")
-
-
-def tool_acts(name: str) -> list[Act]:
-    """For a tool that is no reader, editor or shell: it may still run tests, or code."""
-    if _CHECK_WORD.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()):
-        return [Act("check")]
-    return [Act("unknown")] if _RUNS_CODE.search(name) else []
+        yield Act("check" if CHECK_WORD.search(" ".join([name, *_operands(arguments)[:1]])) else "unknown")
 
 
 def _tidies(name: str, arguments: list[str]) -> bool:
@@ -134,7 +123,7 @@ def _drive(arguments: list[str]) -> Act:
     first = "".join(operands[:1])
     if first in ("add", "i", "ci", "get", "mod", "sync", "update", "remove", "restore", "pip", "init"):
         return Act("prepare")
-    if first == "t" or _CHECK_WORD.search(" ".join(operands[:3])):
+    if first == "t" or CHECK_WORD.search(" ".join(operands[:3])):
         return Act("check")
     if {"fmt", "format"} & set(operands[:2]):
         return Act("prepare")
@@ -142,7 +131,7 @@ def _drive(arguments: list[str]) -> Act:
 
 
 def _script(path: str, arguments: list[str]) -> Act:
-    checks = _CHECK_WORD.search(" ".join([base_name(path), *arguments[:1]]).lower())
+    checks = CHECK_WORD.search(" ".join([base_name(path), *arguments[:1]]).lower())
     return Act("check" if checks else "run", path)
 
 
@@ -293,9 +282,3 @@ def _content(command: Simple) -> str:
 
 def _written(path: str, appended: bool, content: str) -> Act:
     return Act("modify" if appended else "write", path, content)
-
-
-def _placed(act: Act, folder: str) -> Act:
-    if act.path in ("", ANY):
-        return act
-    return act._replace(path=posixpath.normpath(posixpath.join(folder, act.path)))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from projections.patterns.case import Case, Hit, call, indexes
@@ -22,29 +22,34 @@ def eligible(case: Case) -> bool:
 
 def detect(case: Case) -> Iterator[Hit]:
     for disturbing, stretch in groupby(case.deeds, lambda deed: deed.disturbs):
-        alike: dict[tuple[str | None, str, str], list[Deed]] = {}
-        quiet = [] if disturbing else list(stretch)
-        calls = Counter(map(_call, quiet))
-        for deed in (deed for deed in quiet if calls[_call(deed)] >= _REPEATS):
-            alike.setdefault(_sameness(deed), []).append(deed)
-        for deeds in alike.values():
-            if len(deeds) >= _REPEATS:
-                detail = f"{call(deeds[0])} was called {len(deeds)} times with nothing changed between"
-                yield Hit("identical-call", detail, indexes(deeds), len(deeds) - 1)
+        for deeds in sorted(() if disturbing else _repeats(list(stretch)), key=lambda each: each[0].index):
+            detail = f"{call(deeds[0])} was called {len(deeds)} times with nothing changed between"
+            yield Hit("identical-call", detail, indexes(deeds), len(deeds) - 1)
     for failing, adjacent in groupby(case.deeds, _failing):
         if failing and len(deeds := list(adjacent)) >= _STREAK:
             detail = f"{len(deeds)} calls of {deeds[0].step.tool} failed in a row"
             yield Hit("failing-streak", detail, indexes(deeds), len(deeds) - 1)
 
 
-def _call(deed: Deed) -> str:
-    return deed.step.command or deed.step.identity
+def _repeats(deeds: Sequence[Deed]) -> Iterator[list[Deed]]:
+    """An opaque call may have changed anything, so it parts the calls before it from those after.
 
-
-def _sameness(deed: Deed) -> tuple[str | None, str, str]:
-    """A call with a new answer each time, such as the next page, is no loop. Timings always differ."""
-    step = deed.step
-    return step.agent, _call(deed), _FIGURES.sub("", step.result)
+    Opaque calls themselves are parted only by a new one, or they could never be found to loop.
+    """
+    requests = Counter(deed.request for deed in deeds)
+    alike: dict[tuple[object, ...], list[Deed]] = {}
+    seen: set[tuple[object, ...]] = set()
+    opaque = 0
+    for deed in deeds:
+        frequent = requests[deed.request] >= _REPEATS
+        # A call with a new answer each time, such as the next page, is no loop. Timings always differ.
+        sameness = (deed.request, _FIGURES.sub("", deed.step.result) if frequent else deed.index)
+        if deed.opaque:
+            opaque += 1
+            seen.add(sameness)
+        if frequent:
+            alike.setdefault((sameness, deed.opaque, len(seen) if deed.opaque else opaque), []).append(deed)
+    return (each for each in alike.values() if len(each) >= _REPEATS)
 
 
 def _failing(deed: Deed) -> tuple[str | None, str] | None:

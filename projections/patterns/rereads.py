@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from projections.patterns.acts import ANY
+from projections.patterns.acts import ANY, base_name
 from projections.patterns.deeds import WRITING, Deed
 
 
@@ -18,17 +18,19 @@ class Reread(NamedTuple):
 
 def rereads(deeds: Sequence[Deed]) -> Iterator[Reread]:
     """Of files that did not change in between. A sub-agent has a context of its own."""
-    seen: dict[str, dict[tuple[str | None, str], int]] = {}
+    seen: dict[str, dict[tuple[str | None, str, str], int]] = {}
     for deed in deeds:
         agent = deed.step.agent
         for act in deed.acts:
             if act.verb in WRITING:
-                seen.clear() if act.path == ANY else seen.pop(act.path, None)
+                # By its name alone, since a shell may not be in the folder that it seems to be in.
+                seen.clear() if act.path == ANY else seen.pop(base_name(act.path), None)
             elif act.verb == "read" and act.path and act.text != "script" and not deed.failed:
-                parts = seen.setdefault(act.path, {})
-                before = max(parts.get((agent, act.text), -1), parts.get((agent, ""), -1))
+                parts = seen.setdefault(base_name(act.path), {})
+                part, whole = (agent, act.path, act.text), (agent, act.path, "")
+                before = max(parts.get(part, -1), parts.get(whole, -1))
                 if 0 <= before < deed.index:
-                    yield Reread(deed.index, act.path, before, (agent, act.text) in parts)
-                parts[agent, act.text] = deed.index
+                    yield Reread(deed.index, act.path, before, part in parts)
+                parts[part] = deed.index
         if deed.does("wait", "unknown"):
             seen.clear()

@@ -8,7 +8,7 @@ from projections.patterns.acts import ANY, Act, base_name, same_file
 _SCRATCH_NAME = re.compile(
     r"(?:test_)?(?:repro|debug|scratch|te?mp[_.\d]|verify_|check_|try_|apply_|patch_|fix_)"
 )
-_LOOSE = re.compile(r"(?:/private|/var)?/tmp/[^/]+$|\$\{?TMP|.*/\.(?:claude|codex)/")
+_LOOSE = re.compile(r"(?:/private|/var)?/tmp/[^/]+$|\$\{?TMP|.*/\.(?:claude|codex)/(?!worktrees/)")
 _BY_PRODUCT = re.compile(
     r"\.(?:log|out|tmp|bak|orig|rej|patch|diff|pyc)$|(?:^|/)(?:__pycache__|node_modules|\.\w+_cache)(?:/|$)"
 )

@@ -40,6 +40,8 @@ class Simple:
     """A here-document or a here-string."""
     feeder: "Simple | None" = None
     """The command before it in a pipeline."""
+    subshells: tuple[int, ...] = ()
+    """The brackets and substitutions around it, outermost first, each by where it opens."""
 
 
 def parse(line: str) -> list[Simple]:
@@ -54,6 +56,7 @@ class _Parser:
         self.text, self.at = text, 0
         self.found: list[Simple] = []
         self.documents: list[tuple[Simple, str]] = []
+        self.subshells: list[int] = []
 
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         if match := pattern.match(self.text, self.at):
@@ -62,7 +65,7 @@ class _Parser:
 
     def sequence(self, depth: int) -> None:
         """Reads to the end, or inside a substitution to its closing bracket."""
-        current, brackets = Simple(), 0
+        current, outer = Simple(), len(self.subshells)
         while self.take(_GAP) and self.at < len(self.text):
             if bare := self.take(_BARE_WORDS):  # most of any line, so it is taken in one stride
                 words = bare[0].split()
@@ -76,14 +79,21 @@ class _Parser:
                     self.read_documents()
                     if not current.words and current.feeder:
                         continue
-                self.found.append(current)
+                self.finish(current)
                 current = Simple(feeder=current if operator[0] in ("|", "|&") else None)
-                brackets += {"(": 1, ")": -1}.get(operator[0], 0)
-                if depth and brackets < 0:
+                if operator[0] == "(":
+                    self.subshells.append(self.at)
+                elif operator[0] == ")" and len(self.subshells) > outer:
+                    self.subshells.pop()
+                elif operator[0] == ")" and depth:
                     return
             elif (word := self.word(depth)) not in _KEYWORDS or current.words:
                 current.words.append(word)
-        self.found.append(current)
+        self.finish(current)
+
+    def finish(self, command: Simple) -> None:
+        command.subshells = tuple(self.subshells[:_DEEPEST])
+        self.found.append(command)
 
     def redirect(self, command: Simple, operator: str, depth: int) -> None:
         self.take(_GAP)
@@ -132,5 +142,8 @@ class _Parser:
 
     def nested(self, depth: int) -> str:
         if depth < _DEEPEST:
+            outer = len(self.subshells)
+            self.subshells.append(self.at)
             self.sequence(depth + 1)
+            del self.subshells[outer:]
         return "$()"

@@ -28,16 +28,14 @@ def detect(case: Case) -> Iterator[Hit]:
 
 
 def _reruns(case: Case) -> Iterator[Deed]:
-    ran: set[tuple[str | None, str]] = set()
+    ran: set[tuple[str | None, ...]] = set()
     for deed in case.deeds:
-        command = (deed.step.agent, deed.step.command or deed.step.identity)
-        # A script or a program that is not understood may have changed anything.
-        if deed.disturbs or any(a.verb == "unknown" or (a.verb == "run" and a.path) for a in deed.acts):
+        if deed.disturbs or deed.opaque:
             ran.clear()
-        elif deed.does("check") and command in ran:
+        elif deed.does("check") and deed.request in ran:
             yield deed
         if deed.does("check") and _finished(deed):
-            ran.add(command)
+            ran.add(deed.request)
 
 
 def _finished(deed: Deed) -> bool:

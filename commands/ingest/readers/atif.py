@@ -28,12 +28,13 @@ def read(source: Source) -> Iterator[Account]:
     top = source.top
     entries = _own_entries(top)
     terminus = word(at(top, "agent", "name")).startswith("terminus")
+    fresh_shell = at(top, "agent", "name") in ("codex", "mini-swe-agent")
     steps: list[Step] = []
     compactions = []
     for entry in entries:
         if _compacts(entry):
             compactions.append(len(steps))
-        steps += _steps(entry, typed=terminus)
+        steps += _steps(entry, typed=terminus, folder="." if fresh_shell else None)
     nested = [
         (word(at(each, "agent", "name")) or "sub-agent", entry)
         for each in objects(top.get("subagent_trajectories"))
@@ -49,7 +50,7 @@ def read(source: Source) -> Iterator[Account]:
         NAME,
         tuple(steps),
         tuple(compactions),
-        shell_only=only_shell(offered) or terminus or at(top, "agent", "name") in ("codex", "mini-swe-agent"),
+        shell_only=only_shell(offered) or terminus or fresh_shell,
         prompt="".join(said["user"][:1]),
         final_message="".join(said["agent"][-1:]),
     )
@@ -84,7 +85,7 @@ def _compacts(entry: Object) -> bool:
     return entry.get("source") == "system" and bool(summarised or at(entry, "extra", "context_management"))
 
 
-def _steps(entry: Object, *, typed: bool) -> Iterator[Step]:
+def _steps(entry: Object, *, typed: bool, folder: str | None = None) -> Iterator[Step]:
     """A result that names no call belongs to the call in its place, or else to the last."""
     calls = objects(entry.get("tool_calls"))
     if not calls and typed and entry.get("source") == "agent":
@@ -105,6 +106,7 @@ def _steps(entry: Object, *, typed: bool) -> Iterator[Step]:
             content,
             failed=flagged or (content or "").startswith(("<tool_use_error>", "ERROR:\n")),
             exit_code=integer(extra.get("exit_code", extra.get("returncode"))),
+            folder=folder,
         )
 
 

@@ -41,7 +41,7 @@ def read(source: Source) -> Iterator[Account]:
             calls.append((word(at(call, "function", "name")), at(call, "function", "arguments")))
         summary_next = line.get("type") == "compact" and not message
     steps = tuple(
-        make_step(tool, arguments, results.get(index), error=_error(results.get(index, "")))
+        make_step(tool, arguments, results.get(index), error=_error(results.get(index, "")), folder=".")
         for index, (tool, arguments) in enumerate(calls)
     )
     figures = Figures(model_calls=len(said["assistant"]), tool_calls=len(steps), user_turns=len(said["user"]))

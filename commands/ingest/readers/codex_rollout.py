@@ -144,10 +144,13 @@ def _step(call: Object, output: Object | None) -> Step:
         with suppress(ValueError):
             wrapped = loads(result.encode())
             result, code = word(wrapped["output"]), integer(at(wrapped, "metadata", "exit_code"))
+    tool = word(call.get("name")) or call["type"].removesuffix("_call")
+    server = word(call.get("namespace")).rstrip("_")
     return make_step(
-        word(call.get("name")) or call["type"].removesuffix("_call"),
+        f"{server}__{tool.lstrip('_')}" if server.startswith("mcp") and not tool.startswith("mcp") else tool,
         call.get("arguments") or call.get("input") or call.get("action"),
         result,
         failed=(result or "").startswith(_REFUSALS),
         exit_code=code,
+        folder=".",
     )

@@ -129,6 +129,7 @@ def _steps(sample: Object) -> tuple[tuple[Step, ...], tuple[int, ...]]:
             {key: _resolved(value, sample) for key, value in mapping(call.get("arguments")).items()},
             None if result is None else _content(result.get("content"), sample),
             error=word(at(result, "error", "message")) or None,
+            folder="." if call.get("function") == "bash" else None,  # unlike `bash_session`
         )
         for call, result in (logged if compactions and len(logged) > len(calls) else calls)
     )

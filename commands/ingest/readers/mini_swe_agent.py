@@ -104,11 +104,11 @@ def _step(command: str, answer: Object) -> Step:
     extra, result = mapping(answer.get("extra")), text(answer.get("content") or answer.get("output"))
     code = integer(extra.get("returncode"))
     if answer.get("role") in ("assistant", "exit") or not answer:
-        return make_step("bash", {"command": command}, None)
+        return make_step("bash", {"command": command}, None, folder=".")
     if returned := _RETURNED.match(result):
         code, result = int(returned[1]), result[returned.end() :].rstrip().removesuffix("</output>")
     elif "raw_output" in extra and len(word(extra["raw_output"])) <= len(result):
         result = word(extra["raw_output"])  # unless the agent was shown less of it
     timed_out = result.startswith("The last command <command>") and "timed out" in result
     error = word(extra.get("exception_info")) or ("timed out" if timed_out else None)
-    return make_step("bash", {"command": command}, result, exit_code=code, error=error)
+    return make_step("bash", {"command": command}, result, exit_code=code, error=error, folder=".")

@@ -1,5 +1,6 @@
 """SWE-agent's `.traj` files. The task is the file's name."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -75,23 +76,36 @@ def read(source: Source) -> Iterator[Account]:
     yield Account(Run("", source.stem, figures=figures, ending=ending, turn_limit=limit), transcript)
 
 
+def _folder(entry: Object) -> str:
+    state = entry.get("state")
+    if isinstance(state, str):
+        with suppress(ValueError):
+            state = loads(state.encode(errors="replace"))
+    return word(at(state, "working_dir"))
+
+
 def _steps(entries: list[Object]) -> Iterator[Step]:
     open_file = ""
+    home = _folder(entries[0]) if entries else ""
     for entry in entries:
         line, result = word(entry.get("action")).strip(), word(entry.get("observation"))
         tool, second, third = ([*("".join(each) for each in _WORD.findall(line[:2000])), "", "", ""])[:3]
         arguments = {"command": line}
+        # Its tools run in its shell, so they follow a `cd`.
+        moved = folder if (folder := _folder(entry)) != home else ""
         if tool == "str_replace_editor":
             arguments = {"command": second, "path": third, "line": line}
         elif tool in _ON_A_PATH:
-            arguments["path"] = second
+            arguments["path"] = posixpath.join(moved, second)
         elif tool in _ON_THE_OPEN_FILE:
             arguments["path"] = open_file
         elif tool not in _OTHER_TOOLS:
             tool = "bash"
         failed = tool != "bash" and bool(_REFUSALS.match(result.lstrip()))
         if tool in _ON_A_PATH and not failed:
-            open_file = second
+            open_file = arguments["path"]
+        if moved and tool in _OTHER_TOOLS:
+            arguments["in"] = moved
         if tool.startswith("scroll"):
             arguments["shows"] = result[:200]  # each scroll shows another window, so it is no repeat
         yield make_step(

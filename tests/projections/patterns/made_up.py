@@ -1,5 +1,6 @@
-"""Steps and runs for tests, under tool names that no real harness has."""
+"""Steps and runs for tests. Most are under tool names that no real harness has."""
 
+from commands.ingest.steps import make_step
 from ledger.events.analyses import Subject
 from ledger.values.runs import Figures, Run
 from ledger.values.tasks import Task
@@ -27,6 +28,10 @@ def tool(action, path="", *, arguments="", result="ok", size=None, **rest):
     return Step(
         f"do_{action}", action, identity, arguments, paths=paths, result=result, result_bytes=size, **rest
     )
+
+
+def called(name, result="ok", **arguments):
+    return make_step(name, arguments, result)
 
 
 def read(path, **rest):
