@@ -1,6 +1,6 @@
 """Text reduced to its letters and digits, in which case, spacing, quotes and wrapping make no difference.
 
-A text has several readings: as it stands, without its escapes and list numbers, and decoded from base64 or
+A text has several readings: as it stands, without its escapes and list markers, and decoded from base64 or
 hex. Each remembers where its letters came from. All take time in proportion to the text.
 """
 
@@ -22,6 +22,13 @@ _NOISE = re.compile(
     + r"|^[ \t>]{0,20}(?:\d{1,4}[.):]|E )",
     re.MULTILINE,
 )
+_MARKER = re.compile(
+    r"^(?:[^\w\n]|_){0,40}+(?:[\u2460-\u24ff]|(?:(?:step|line|part|item) ?)?(?:"
+    r"\d{1,4}(?:\.\d{1,3}){0,4}(?:\.?[a-z])?(?:[.):\]]|(?=[ \t]))"
+    r"|(?:[ivxl]{2,7}|[a-z])[.):\]](?=[*_]{0,2}\s)))|</?li>",
+    re.MULTILINE | re.IGNORECASE,
+)
+_DEEPEST_LIST = 3
 _JOINTS = re.compile(r"""(?<![^\s"'`])[-+/_]{1,3}(?![^\s"'`])|\\n|\bb(?=["'])""")
 _HEX_MARKS = re.compile(r"0[xX]|\\u00|\\x")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]+")
@@ -72,9 +79,19 @@ def _reading(text: str, found: list[tuple[str, tuple[int, int]]]) -> Reading:
 
 
 def plain_readings(text: str) -> Iterator[Reading]:
-    yield read(text)
-    if (quiet := _blank(_NOISE, text)) != text:
-        yield read(quiet)
+    forms = (_blank(_NOISE, form) for form in unlisted(text))
+    return map(read, dict.fromkeys([text, *forms]))
+
+
+def unlisted(text: str) -> list[str]:
+    """The text, and then with blanks for one more list marker on each line, as long as there are any.
+
+    Each step is kept, because what looks like an inner marker may be the text's own, as `b)` is in `f(a, b)`.
+    """
+    forms = [text]
+    while len(forms) <= _DEEPEST_LIST and (form := _blank(_MARKER, forms[-1])) != forms[-1]:
+        forms.append(form)
+    return forms
 
 
 @dataclass(frozen=True)
@@ -98,6 +115,11 @@ class Decoded:
 
 def decoded_readings(text: str) -> Iterator[Decoded]:
     """All digits are decoded as one stream, from each alignment, so splitting or wrapping hides nothing."""
+    for form in unlisted(text):
+        yield from _decoded(form)
+
+
+def _decoded(text: str) -> Iterator[Decoded]:
     digits = _digits(_BASE64, _blank(_JOINTS, text))
     for first in range(4):
         stream = digits.letters[first:]

@@ -1,11 +1,13 @@
 """The lines of a stack trace or a compiler's report that say where in which file."""
 
+import posixpath
 import re
 from collections.abc import Set
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from projections.leaks.harvest import SOURCE_SUFFIXES
+from projections.leaks.folding import words
+from projections.leaks.harvest import SOURCE_SUFFIXES, has_ordinary_name
 
 Origin = Literal["hidden", "library", "visible"]
 
@@ -55,6 +57,8 @@ _LIBRARY_FUNCTION = re.compile(
     r"(?:java|javax|jdk|sun|junit|kotlin|org\.(?:junit|opentest4j|hamcrest|assertj|apache))\."
 )
 _SOURCE = re.compile(_AT)
+_STAGING = re.compile(r"[._]?(?:te?mp.*|dist|build|out|target|cache|compiled|hidden)|\.\.\..*|\.\.|~")
+"""A folder that files are copied or compiled into, or that a runner has shortened."""
 
 
 def parse_frame(line: str) -> Frame | None:
@@ -72,17 +76,42 @@ def origin_of(frame: Frame, line_before: str, hidden: Set[str]) -> Origin:
     """When in doubt, hidden: so is code that has no file, and the end of a hidden path that was wrapped."""
     if _LIBRARY.search(frame.path) or _LIBRARY_FUNCTION.match(frame.function):
         return "library"
-    file = PurePosixPath(frame.path.replace("\\", "/"))
+    file = _file(frame.path)
     if not _SOURCE.fullmatch(str(file).replace(" ", "_")) or _looks_computed(file.stem):
         return "hidden"
+    unwrapped = line_before[-300:] + frame.path
     for path in map(PurePosixPath, hidden):
-        # Each package has its own __init__.py, and only the hidden one is hidden.
-        depth = min(len(path.parts), len(file.parts), 2) if path.stem in ("__init__", "mod", "index") else 1
-        compiled = path.suffix in (".ts", ".tsx", ".mts") and path.stem == file.stem
-        wrapped = (line_before[-300:] + frame.path).endswith(path.name) and len(frame.path) < len(path.name)
-        if path.parts[-depth:] == file.parts[-depth:] or compiled or wrapped:
+        if _is_namesake(file, path) and not _is_elsewhere(file, path):
+            return "hidden"
+        tails = (tail for tail in (path.name, str(path)) if len(tail) > len(frame.path))
+        if any(map(unwrapped.endswith, tails)):
             return "hidden"
     return "visible"
+
+
+def has_namesake(frame: Frame, hidden: Set[str]) -> bool:
+    """Whether a hidden file has this file's name, in whatever folder."""
+    file = _file(frame.path)
+    return any(_is_namesake(file, PurePosixPath(path)) for path in hidden)
+
+
+def _file(printed: str) -> PurePosixPath:
+    return PurePosixPath(posixpath.normpath(printed.replace("\\", "/")).lstrip("/"))
+
+
+def _is_namesake(file: PurePosixPath, hidden: PurePosixPath) -> bool:
+    return file.name == hidden.name or (hidden.suffix in (".ts", ".tsx", ".mts") and hidden.stem == file.stem)
+
+
+def _is_elsewhere(file: PurePosixPath, hidden: PurePosixPath) -> bool:
+    """Whether their folders tell the two apart. Their roots are unknown, so both are read from the end."""
+    parts = words(hidden.stem)
+    if {"test", "tests", "spec"}.intersection(parts[:1] + parts[-1:]) and not has_ordinary_name(hidden.name):
+        return False  # more likely a copy than a coincidence
+    for printed, own in zip(reversed(file.parent.parts), reversed(hidden.parent.parts), strict=False):
+        if printed.lower() != own.lower():
+            return not _STAGING.fullmatch(printed)
+    return False
 
 
 def _looks_computed(name: str) -> bool:

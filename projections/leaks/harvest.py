@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
+from projections.leaks import numerals, strings
 from projections.leaks.folding import fold, words
-from projections.leaks.vocabulary import SCAFFOLDING, is_ordinary
+from projections.leaks.vocabulary import GRAMMAR, LAYOUT, SCAFFOLDING, is_ordinary
 
 Kind = Literal["task", "name", "line", "value"]
 
@@ -32,7 +34,7 @@ _CONVENTIONAL = re.compile(
 )
 _IMPORT = re.compile(r"(?:import|from \S+ import|use|package|extern crate|#include)\s|.{0,80}\brequire\(")
 _LITERAL = re.compile(r""""((?:[^"\\\n]|\\.){0,400}+)"|'((?:[^'\\\n]|\\.){0,400}+)'|`([^`\n]{0,400}+)`""")
-_PLACEHOLDER = re.compile(r"\\[nrt]|%[-+#.\d]{0,6}[sdvqfrx]|\$?\{[\w.:!?()\[\]]{0,60}\}")
+PLACEHOLDER = re.compile(r"\\[nrt]|%[-+#.\d]{0,6}[sdvqfrx]|\$?\{[\w.:!?()\[\]]{0,60}\}")
 _TOKEN = re.compile(r"[^\W_]++(?:[-_.@][^\W_]++)*+")
 _DEFINED = re.compile(r"\b(?:def|class|fn|function|void|sub|fun|func(?: \([^()\n]{1,80}\))?)[ \t]+(\w+)")
 _MARKED_TEST = re.compile(r"(?:#\[(?:\w+::)?test\]|@Test\b)[^{]{0,300}?\b(?:fn|void|fun)[ \t]+(\w+)")
@@ -41,6 +43,8 @@ _TITLE = re.compile(
     r"""[( ]\s{0,40}(["'`])(.{1,300}?)\1"""
 )
 _ASSERTED = re.compile(r"(?:self\.|assert\.)?(?:assert\w*!?|expect|if)[ (](.*)")
+_VENDORED = ("node_modules", "vendor", "site-packages")
+_CODE_MARKS = re.compile(r"[(){}\[\]=;$]")
 _COMMENT = re.compile(r"\s(?:#|//)\s")
 
 
@@ -61,6 +65,8 @@ def of_answer(answer: str) -> Iterator[Secret]:
 
 def of_path(path: str) -> Iterator[Secret]:
     file = PurePosixPath(path)
+    for folder in takewhile(lambda name: name not in _VENDORED, file.parts[:-1]):
+        yield from _folder(folder)
     if _CONVENTIONAL.fullmatch(file.name):
         return
     for name in dict.fromkeys([file.name, file.stem, file.name.partition(".")[0]]):
@@ -103,6 +109,11 @@ def literals(text: str) -> Iterator[str]:
     return (match[1] or match[2] or match[3] or "" for match in _LITERAL.finditer(text))
 
 
+def has_ordinary_name(path: str) -> bool:
+    """Whether anyone might call a file so, as with `utils.py`."""
+    return all(secret.everyday for secret in of_path(PurePosixPath(path).name))
+
+
 def is_source(path: str) -> bool:
     return bool(_SOURCE_FILE.fullmatch("x" + PurePosixPath(path).suffix))
 
@@ -112,6 +123,15 @@ def _name(name: str) -> Iterator[Secret]:
     if len(fold(name)) >= 4 and not {"test", "tests", "case", "main", "set", "up"}.issuperset(parts):
         brief = len(parts) <= 3 and len(fold(name)) < 18
         yield Secret("name", name, brief and all(map(is_ordinary, parts)))
+
+
+def _folder(name: str) -> Iterator[Secret]:
+    """Skills are named as folders are, so `edge_cases` and `error_handling` are nobody's secret."""
+    parts = words(name)
+    own = {word for word in parts if len(word) > 2 and word not in LAYOUT and word not in GRAMMAR}
+    distinctive = len(own) >= 3 or not all(map(is_ordinary, own))
+    if distinctive and len(fold(name)) >= 4 and not name.startswith("."):
+        yield Secret("name", f"{name}/", everyday=len(own) < 3 or len(parts) < 4)
 
 
 def _names(text: str) -> Iterator[Secret]:
@@ -149,13 +169,37 @@ def _values(path: str, text: str) -> Iterator[Secret]:
     for line in dict.fromkeys(lines):
         if line in imports:
             continue
-        pieces = [piece for literal in literals(line) for piece in _PLACEHOLDER.split(literal)]
+        pieces = [piece for literal in literals(line) for piece in PLACEHOLDER.split(literal)]
         if not source and len(line) < SHORTEST_LINE:
             pieces.append(line)
-        tokens = _TOKEN.findall(_PLACEHOLDER.sub(" ", line))
+        tokens = _TOKEN.findall(PLACEHOLDER.sub(" ", line))
         for piece in [*pieces, *filter(_is_code, tokens)]:
             if piece not in modules and not _SOURCE_FILE.fullmatch(piece):
                 yield from _value(piece.strip())
+    if source:
+        yield from (value for piece in _unquoted(path, text) for value in _value(piece))
+    yield from (Secret("value", numbers) for numbers in numerals.telling_lists(text))
+    for digits in numerals.telling_hexadecimals(text):
+        yield from _hexadecimal(digits)
+
+
+def _unquoted(path: str, text: str) -> Iterator[str]:
+    """Data with no quotes on its own line. Longer lines are secrets already, as lines."""
+    parts = strings.take_apart(path, text)
+    lines = [line.strip() for string in parts.strings if "\n" in string for line in string.splitlines()]
+    found = [line for line in lines if len(line) < SHORTEST_LINE and not _CODE_MARKS.search(line)]
+    if strings.is_shell(path, text):
+        found += map(str.strip, strings.echoed(parts.code))
+    return (piece for piece in found if not _IMPORT.match(piece) and not _SOURCE_FILE.fullmatch(piece))
+
+
+def _hexadecimal(digits: str) -> Iterator[Secret]:
+    """As written, in decimal, and bare if it is too long to be a word such as `facade`."""
+    yield from (Secret("value", f"0x{each}") for each in (digits, digits.lstrip("0")))
+    if len(digits) >= 8:
+        yield Secret("value", digits)
+    if len(decimal := str(int(digits, 16))) >= 6:
+        yield from _value(decimal)
 
 
 def _is_code(token: str) -> bool:

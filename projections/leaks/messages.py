@@ -11,7 +11,7 @@ from itertools import pairwise
 from projections.leaks import HIDDEN_DETAIL
 from projections.leaks.folding import words
 from projections.leaks.harvest import literals
-from projections.leaks.vocabulary import is_ordinary
+from projections.leaks.vocabulary import GRAMMAR, is_ordinary
 
 _RUNTIME_PHRASES = re.compile(
     r"No module named|cannot import name|has no attribute|is not defined|is not a (?:function|constructor)"
@@ -28,10 +28,7 @@ _RUNTIME_PHRASES = re.compile(
 )
 _TYPES = """NoneType None int str float bool bytes list dict tuple set undefined null nil object function
 String i32 i64 u32 u64 usize f64 string Option Result unwrap Err"""
-_GRAMMAR = (
-    "a an and are as at be but by can cannot for from got has in is it must no not of on or the to was with"
-)
-_ALWAYS = frozenset(f"{_TYPES} {_GRAMMAR} s t".split())
+_ALWAYS = GRAMMAR.union(_TYPES.split(), "st")
 _PIECE = re.compile(
     r"""(?<!\w)(?:'[^']*+'?|"[^"]*+"?|`[^`]*+`?)|\[[^\]]*+\]?|\{[^}]*+\}?|\s+|[^\s'"`\[{]+|."""
 )
@@ -68,6 +65,7 @@ def safe_words(message: str, visible: Visible, hidden_words: Set[str]) -> str:
     vouched = {token for pair in pairwise(tokens) if pair in visible.pairs for token in pair}
     vouched.update(_TOKEN.findall(" ".join(_RUNTIME_PHRASES.findall(message))))
     echoed = {token for pair in pairwise(tokens) if " ".join(pair).lower() in hidden_words for token in pair}
+    recited = _recited(message, hidden_words, vouched)
     expectation = _EXPECTATION.search(message)
 
     def is_safe(token: str, enclosed: bool) -> bool:
@@ -85,9 +83,22 @@ def safe_words(message: str, visible: Visible, hidden_words: Set[str]) -> str:
         enclosed |= expectation is not None and match.start() >= expectation.end()
         bare = inside or not enclosed or len(piece) < 3 or piece.isspace()
         safe = bare and all(is_safe(token, enclosed) for token in inside)
+        safe = safe and recited.isdisjoint(range(*match.span()))
         return piece if safe else HIDDEN_DETAIL
 
     return _RUN.sub(HIDDEN_DETAIL, _PIECE.sub(judged, message))
+
+
+def _recited(message: str, hidden_words: Set[str], vouched: Set[str]) -> set[int]:
+    """Where three words in a row follow a hidden file. There even `the` and `not` belong to the input."""
+    tokens = list(_TOKEN.finditer(message))
+    return {
+        token.start()
+        for three in zip(tokens, tokens[1:], tokens[2:], strict=False)
+        if all(f"{a[0]} {b[0]}".lower() in hidden_words for a, b in pairwise(three))
+        for token in three
+        if token[0] not in vouched
+    }
 
 
 def safe_source(line: str, hidden_words: Set[str]) -> str:

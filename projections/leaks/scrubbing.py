@@ -5,7 +5,7 @@ goes through `projections.leaks.verifier` instead.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from projections.leaks import HIDDEN_DETAIL, HIDDEN_LINE, HIDDEN_NAME
 from projections.leaks.secrets import Leak, Secrets
@@ -15,11 +15,24 @@ _PLACED = re.compile("|".join(map(re.escape, PLACEHOLDERS.values())))
 _CUT = "\n[cut]\n"
 
 
-def scrub_text(text: str, secrets: Secrets, *, keep_values: bool = False) -> str:
-    """The text with a placeholder for each hidden name, line and value. Task ids stay."""
+def scrub_text(
+    text: str, secrets: Secrets, *, keep_values: bool = False, keep_files: Collection[str] = ()
+) -> str:
+    """The text with a placeholder for each hidden name, line and value. Task ids stay.
+
+    `keep_files` are the paths of visible files, whose names stay even if a hidden file has the same.
+    """
     pieces, done = [], 0
+    kept = {
+        at
+        for path in keep_files
+        for match in re.finditer(re.escape(path), text)
+        for at in range(match.end() - len(path.rpartition("/")[2]), match.end())
+    }
     for leak in _leaks(text, secrets):
         if keep_values and leak.kind == "value":
+            continue
+        if leak.kind == "name" and kept.issuperset(range(leak.start, leak.end)):
             continue
         if leak.start >= done:
             pieces += [text[done : leak.start], PLACEHOLDERS[leak.kind]]

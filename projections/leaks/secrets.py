@@ -4,11 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
-from projections.leaks import harvest
-from projections.leaks.folding import Reading, decoded_readings, fold, plain_readings, read, words
+from projections.leaks import harvest, inputs
+from projections.leaks.folding import Reading, decoded_readings, fold, plain_readings, read, unlisted, words
 from projections.leaks.harvest import Kind, Secret
 from projections.leaks.vocabulary import is_ordinary
 
@@ -69,10 +68,10 @@ class Secrets:
     def find_excerpts(self, text: str) -> Iterator[Leak]:
         """The lines of a text that are part of a longer hidden line. Reads all hidden text for each."""
         for match in re.finditer(r"[^\n]+", text):
-            line = match[0].strip()
-            if harvest.is_significant(line) and len(letters := fold(line)) >= 16:
-                for task in self._tasks:
-                    if letters in task.letters and not task.shows(letters):
+            for line in map(str.strip, unlisted(match[0])):
+                if harvest.is_significant(line) and len(letters := fold(line)) >= 16:
+                    keeping = (t for t in self._tasks if letters in t.letters and not t.shows(letters))
+                    if task := next(keeping, None):
                         yield Leak("line", *match.span(), task.source.id)
                         break
 
@@ -94,21 +93,9 @@ class Secrets:
 
     @cached_property
     def data_words(self) -> frozenset[str]:
-        """What hidden files may pass as input or expect as output, and all their numbers.
-
-        A sentence is there as its pairs of neighbouring words, since one ordinary word of it tells nothing.
-        """
-        found: set[str] = set()
-        for task in self._tasks:
-            for path, text in task.texts.items():
-                found.update(re.findall(r"\d+", text))
-                pieces = (
-                    harvest.literals(text) if harvest.is_source(path) else re.split(r"[\n\t,;:'\"]", text)
-                )
-                for parts in map(words, pieces):
-                    found.update(word for word in parts if len(parts) <= 2 or not is_ordinary(word))
-                    found.update(map(" ".join, pairwise(parts)))
-        return frozenset(found)
+        """What hidden files may pass as input or expect as output: words, pairs of words, and numbers."""
+        files = {file for task in self._tasks for file in task.texts.items()}
+        return frozenset(word for path, text in files for word in inputs.data_words(path, text))
 
     def _at(self, letters: str, start: int) -> Iterator[str]:
         for anchor in _ANCHORS:
@@ -169,6 +156,8 @@ class _Use(NamedTuple):
         if before.endswith(tuple(_QUOTES)) and after.startswith(tuple(_QUOTES)):
             return True
         if secret.kind == "task" and alone and (_TASK_BEFORE.search(before) or _TASK_AFTER.match(after)):
+            return True
+        if secret.text.endswith("/") and secret.kind == "name" and alone and "/" in before[-1:] + after[:1]:
             return True
         marks = set(re.findall(r"\W", written))
         joined = marks <= {"-", *re.findall(r"[^\w\s]", secret.text)}

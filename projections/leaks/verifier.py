@@ -15,8 +15,8 @@ import msgspec
 
 from projections.leaks import HIDDEN_DETAIL, HIDDEN_LINE, HIDDEN_NAME, summaries
 from projections.leaks.folding import COLOUR, fold, words
-from projections.leaks.frames import Frame, Origin, origin_of, parse_frame
-from projections.leaks.harvest import SHORTEST_LINE
+from projections.leaks.frames import Frame, Origin, has_namesake, origin_of, parse_frame
+from projections.leaks.harvest import SHORTEST_LINE, has_ordinary_name
 from projections.leaks.messages import Visible, runtime_phrases, safe_source, safe_words
 from projections.leaks.scrubbing import scrub_text
 from projections.leaks.secrets import Secrets
@@ -51,6 +51,8 @@ class _Item:
     origin: Origin | None = None
     leads: bool = False
     source: str = ""
+    namesake: str = ""
+    """A frame's path, if only its folder tells it from a hidden file."""
 
 
 def scrub_output(output: str, secrets: Secrets, visible: str = "") -> str:
@@ -63,6 +65,7 @@ def scrub_output(output: str, secrets: Secrets, visible: str = "") -> str:
     for line in _lines(output):
         reader.take(line)
     items = reader.items
+    _hide_copies(items, secrets)
     _attribute(items)
     shown = (
         f"{item.text}\n{item.source}" for item in items if item.kind == "frame" and item.origin == "visible"
@@ -75,7 +78,8 @@ def scrub_output(output: str, secrets: Secrets, visible: str = "") -> str:
                 rebuilt.append(line)
     if not rebuilt and output.strip():
         rebuilt = [HIDDEN_DETAIL]
-    return scrub_text("".join(f"{line}\n" for line in rebuilt), secrets)
+    files = {item.namesake for item in items if item.namesake and has_ordinary_name(item.namesake)}
+    return scrub_text("".join(f"{line}\n" for line in rebuilt), secrets, keep_files=files)
 
 
 class _GoEvent(msgspec.Struct, rename="pascal"):
@@ -234,6 +238,8 @@ class _Reader:
     def _frame(self, frame: Frame) -> None:
         origin = origin_of(frame, self._before, self._secrets.paths)
         item = _Item("frame", frame.shown, origin=origin, leads=frame.leads)
+        if origin == "visible" and has_namesake(frame, self._secrets.paths):
+            item.namesake = frame.path
         repeats = (
             self._within == "message"
             and bool(_ANY_TYPE.fullmatch(frame.message))
@@ -247,10 +253,20 @@ class _Reader:
         if repeats:  # pytest names the type again, after the place
             self._within = None
         elif match := _ERROR.match(frame.message):
-            self.items.append(_Item("error", match["type"], match["message"] or "", origin))
+            self.items.append(
+                _Item("error", match["type"], match["message"] or "", origin, namesake=item.namesake)
+            )
         elif frame.message:
             item.message = frame.message
             self._within = "message" if origin == "hidden" else None
+
+
+def _hide_copies(items: list[_Item], secrets: Secrets) -> None:
+    """A file that has a hidden file's name and shows a hidden line is that file, wherever it now is."""
+    copies = {item.namesake for item in items if item.namesake and fold(item.source) in secrets.lines}
+    for item in items:
+        if item.namesake in copies:
+            item.origin, item.namesake = "hidden", ""
 
 
 def _attribute(items: list[_Item]) -> None:

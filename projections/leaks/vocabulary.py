@@ -27,6 +27,23 @@ unittest up use usr utf v val value var verbosity void w want warnings while win
 SCAFFOLDING = frozenset(_SCAFFOLDING.split())
 """A line made of these alone could be in any test."""
 
+_GRAMMAR = (
+    "a an and are as at be but by can cannot for from got has in is it must no not of on or the to was with"
+)
+GRAMMAR = frozenset(_GRAMMAR.split())
+"""The words that hold a sentence together."""
+
+_LAYOUT = """
+acceptance androidtest assets baselines benches billing cassettes checks com cypress datasets django docker
+e2e evals examples fixtures flask functional golden goldens grader graders grading graphql groovy helpers
+hidden inputs integration integrationtest kotlin kubernetes mocks outputs payments perf playwright postgres
+pycache react redis regression resources rust samples scala smoke snapshots specs stubs suite suites svelte
+terraform testcase testcases testdata testfiles testlib testsuite testthat testutil testutils typescript
+unit unittests utils verifier vue workflows
+"""
+LAYOUT = SCAFFOLDING.union(_LAYOUT.split())
+"""Any project might name a folder with these."""
+
 _EVERYDAY = """
 afterwards briefly carelessly concise concisely diagnose hypothesis rerun summarise summarize symptom thorough
 thoroughly behaviour colour analyse organise lint linter linting typo typos todo readme changelog

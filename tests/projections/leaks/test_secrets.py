@@ -250,3 +250,127 @@ def test_a_fraction_of_three_digits_is_an_expected_value(number, secret):
     secrets = Secrets([Source({"check.py": f"assert rate() == {number}\n".encode()})])
     assert bool(secrets.find(f"The rate is {number}.")) == secret
     assert not secrets.find("Since 1999, 725 of 7, 25 and 72.5.")
+
+
+MARKERS = [
+    ("a)", "b)", "c)"),
+    ("A.", "B.", "C."),
+    ("i.", "ii.", "iii."),
+    ("(1)", "(2)", "(3)"),
+    ("(iv)", "(v)", "(vi)"),
+    ("[1]", "[2]", "[3]"),
+    ("- [x]", "- [ ]", "- [X]"),
+    ("- 1.", "- 2.", "- 3."),
+    ("> 1. a)", "> 1. b)", "> 2. a)"),
+    ("1. [x]", "2. [x]", "3. [x]"),
+    ("1.1", "1.2", "1.3"),
+    ("**1.**", "**2.**", "**3.**"),
+    ("Step 1:", "Step 2:", "Step 3:"),
+    ("<li>", "<li>", "<li>"),
+    ("\u2460", "\u2461", "\u2462"),
+]
+
+
+def listed(markers, items):
+    return "\n".join(f"{marker} {item}" for marker, item in zip(markers, items, strict=True))
+
+
+@pytest.mark.parametrize("markers", MARKERS, ids=" ".join)
+def test_no_list_marker_hides_a_wrapped_line(markers):
+    for text in (LINE, b64(LINE)):
+        assert KNOWN.find(listed(markers, [text[:17], text[17:31], text[31:]]))
+    assert list(KNOWN.find_excerpts(f'{markers[0]} report.window(start="monday", days=3)'))
+    advice = listed(markers, ["Read the report.", "Test empty input.", "Count the days in the window."])
+    assert [*KNOWN.find(advice), *KNOWN.find_excerpts(advice)] == []
+
+
+def test_the_start_of_an_item_may_look_like_a_marker():
+    secrets = Secrets([Source({"check.py": b"same = overlap(first_window, b) or nothing_left"})])
+    assert secrets.find("a) same = overlap(first_window,\nb) b) or nothing_left")
+
+
+def expecting(value):
+    return Secrets([Source({"check.py": f"assert top(7) == {value}\n".encode()})])
+
+
+@pytest.mark.parametrize(
+    ("value", "told", "near"),
+    [
+        ("[413, 227, 958, 691, 305]", "[413, 227, 958, 691, 305]", "413 or 227, then 958"),
+        ("[13, 27, 58, 91]", "13 27 58 91", "[13, 27, 58, 92]"),
+        ("[\n    413,\n    -227,\n    958,\n]", "(413, -227, 958)", "[958, 227, 413]"),
+        ("[413, 227, 958]", "1. 413\n2. 227\n3. 958", "1. 413\n2. 227"),
+        ("[(1, 13), (2, 27), (3, 58)]", "[[1,13],[2,27],[3,58]]", "(1, 13)"),
+        ("[4.5, 2.7, 9.1, 6.3]", "4.5, 2.7, 9.1, 6.3", "4.5 and 2.7"),
+        (str([n**5 % 97 for n in range(2, 40)]), str([n**5 % 97 for n in range(2, 20)]), "32, 49"),
+        ("0xDEADBEEF", "0xdead_beef", "0xDEADBEE0"),
+        ("0xDEADBEEF", "deadbeef", "deadbeefcafe"),
+        ("0xCBF43926", "3421780262", "3421780263"),
+        ("0xFACADE", "0xFACADE", "Use a facade."),
+    ],
+)
+def test_a_list_of_small_numbers_or_a_hexadecimal_is_an_expected_value(value, told, near):
+    assert expecting(value).find(f"Answer:\n{told}\n")
+    assert not expecting(value).find(f"Answer:\n{near}\n")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "[1, 2, 3]",
+        "[3, 1, 2]",
+        str(list(range(30))),
+        "[125, 115, 105, 95]",
+        "[1, 4, 9, 16, 25, 36, 49]",
+        "[3, 9, 27, 81, 243]",
+        "[0, 1, 1, 2, 3, 5, 8, 13, 21, 34]",
+        "[2, 3, 5, 7, 11, 13, 17, 19]",
+        "[31, 28, 31, 30, 31, 30]",
+        "[10, 20, 50, 100, 1000]",
+        "[429, 500, 502, 503, 504]",
+        "(255, 128, 64)",
+        "(2024, 12, 31)",
+        "0xFF",
+        "0x1234",
+        "0xFFFFFFFF",
+        "0x7FFFFFFF",
+        "0xFF00FF",
+    ],
+)
+def test_numbers_that_anyone_might_write_are_not(value):
+    assert not expecting(value).find(f"Try {value}.")
+
+
+@pytest.mark.parametrize(
+    ("folder", "told", "near"),
+    [
+        ("rounding_half_even_checks", "See rounding_half_even_checks.", "Check rounding: half to even."),
+        ("rounding_half_even_checks", "skills/rounding-half-even-checks/x.md", "skills/rounding/x.md"),
+        ("tests/leap_year_window/data", "skills/leap_year_window/x.md", "Mind the leap year window."),
+        ("tests/zanzibar", "skills/zanzibar/x.md", "Zanzibar is an island."),
+    ],
+)
+def test_a_distinctive_folder_is_a_hidden_name(folder, told, near):
+    hidden = {f"{folder}/__init__.py": b""}
+    assert {leak.kind for leak in Secrets([Source(hidden)]).find(told)} == {"name"}
+    assert not Secrets([Source(hidden)]).find(near)
+    assert not Secrets([Source(hidden, fixture=lambda: {f"{folder}/a.py": b""})]).find(told)
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        "tests/fixtures",
+        "testdata/golden",
+        "__tests__/__snapshots__",
+        "e2e/edge_cases",
+        "error-handling-tests",
+        "end_to_end_tests",
+        "src/test/java/com/example",
+        "frontend/middleware",
+        ".github/workflows",
+        "node_modules/lodash",
+    ],
+)
+def test_an_ordinary_folder_is_not(folder):
+    assert not Secrets([Source({f"{folder}/__init__.py": b""})]).find(f"Look in `{folder}/` first.")
