@@ -221,7 +221,7 @@ def _value(text: str) -> Iterator[Secret]:
     parts, letters = words(text), fold(text)
     if letters.isdecimal():
         if _is_telling(text):
-            yield Secret("value", text)
+            yield from (Secret("value", each) for each in (text, *numerals.spellings(text)))
     elif len(letters) < (5 if text.isascii() else 3) or SCAFFOLDING.issuperset(parts):
         return
     elif not all(map(is_ordinary, parts)) or len(parts) >= 5 or _is_label(text, parts):

@@ -1,4 +1,4 @@
-"""Numbers that tell an answer though no run of their digits does: whole lists, and hexadecimal."""
+"""Numbers that tell an answer in another shape: whole lists, hexadecimal, and other spellings."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,6 +24,18 @@ _WELL_KNOWN = [
     [1, 1, 2, 6, 24, 120, 720, 5040, 40320, 362880],
 ]
 _STATUSES = frozenset(map(int, HTTPStatus))
+
+
+def spellings(number: str) -> Iterator[str]:
+    """A fraction as people also write it: `0.0725` as `.0725` and `7.25%`, and `1250.5` as `1250.50`."""
+    if not (match := re.fullmatch(r"-?([0-9]{1,20})\.([0-9]{1,20})", number)):
+        return
+    whole, part = match[1], match[2].rstrip("0")
+    yield from (f"{whole}.{each}" for each in (part, part.ljust(2, "0")) if part)
+    if whole == "0" and len(part) > 3:
+        yield f".{part}"
+    if whole == "0" and len(part) > 2:
+        yield f"{int(part[:2])}.{part[2:]}%"
 
 
 def telling_lists(text: str) -> Iterator[str]:

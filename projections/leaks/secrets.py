@@ -153,6 +153,8 @@ class _Use(NamedTuple):
             return alone and _same_number(written, secret.text)
         if not secret.everyday:
             return not _is_accident(written, secret.text)
+        if written.isdecimal() and re.search(r"\n[ \t]*\Z", before) and after.startswith((".", ")")):
+            return False  # a list's numbering
         if before.endswith(tuple(_QUOTES)) and after.startswith(tuple(_QUOTES)):
             return True
         if secret.kind == "task" and alone and (_TASK_BEFORE.search(before) or _TASK_AFTER.match(after)):

@@ -374,3 +374,21 @@ def test_a_distinctive_folder_is_a_hidden_name(folder, told, near):
 )
 def test_an_ordinary_folder_is_not(folder):
     assert not Secrets([Source({f"{folder}/__init__.py": b""})]).find(f"Look in `{folder}/` first.")
+
+
+@pytest.mark.parametrize(
+    ("text", "leaks"),
+    [
+        ("a rate of 7.25%", True),
+        ("use .0725", True),
+        ("it costs $1250.50", True),
+        ("about 19.9", True),
+        ("a rate of 7.5%, or 725 in all", False),
+        ("it costs $1250.55", False),
+        ("For each task:\n1. Read the code.", False),
+        ("In task 1, read the code.", True),
+    ],
+)
+def test_numbers_as_people_write_them(text, leaks):
+    hidden = {"check.py": b"assert rate() == 0.0725\nassert price() == 1250.5\nassert fee() == 19.900\n"}
+    assert bool(Secrets([Source(hidden, id="1")]).find(text)) is leaks
