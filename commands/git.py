@@ -2,15 +2,24 @@
 
 import errno
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from ledger.errors import BadInput
+from ledger.errors import BadInput, Unavailable
+
+_FULL = {
+    os.strerror(errno.ENOSPC): errno.ENOSPC,
+    "Out of diskspace": errno.ENOSPC,  # git's own words, for a pack or an index
+    os.strerror(errno.EDQUOT): errno.EDQUOT,
+}
+_UNWRITTEN = re.compile(r"\b(?:unable to|failed to|couldn't|could not|cannot) write\b", re.IGNORECASE)
+"""Often git does not say why."""
 
 
 def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
-    """What git printed. Raises BadInput with git's own complaint, or OSError if a disk is full."""
+    """What git printed. Raises BadInput with its complaint, or OSError or Unavailable if it cannot write."""
     inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
     try:
         done = subprocess.run(
@@ -22,12 +31,17 @@ def git(folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str
     except FileNotFoundError:
         raise BadInput("git is not installed, or not on the PATH") from None
     verb = next((word for word in arguments if word != "-c" and "=" not in word), "")
-    for full in (errno.ENOSPC, errno.EDQUOT) if done.returncode else ():
-        if os.strerror(full).encode() in done.stderr:
+    if not done.returncode:
+        return done.stdout
+    said = done.stderr.decode(errors="replace").strip()
+    for sign, full in _FULL.items():
+        if sign in said:
             raise OSError(full, f"{os.strerror(full)} for git {verb}", str(folder))
-    if done.returncode:
-        raise BadInput(f"git {verb} failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
+    if _UNWRITTEN.search(said):
+        raise Unavailable(
+            f"git {verb} failed in {folder}: {said}\nCheck that the disk has room, and try again."
+        )
+    raise BadInput(f"git {verb} failed in {folder}: {said}")
 
 
 def resolve_commit(repo: Path, revision: str = "HEAD") -> str:
