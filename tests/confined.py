@@ -28,6 +28,11 @@ def confined(base, conceal=(), warn=print, **section):
     return sandbox
 
 
+def need_sandbox(base):
+    """Skips the test where none can start."""
+    confined(base)
+
+
 def sh(line, folder, sandbox=UNCONFINED, view=None, **options):
     """Run a line in a folder that it may write."""
     folder.mkdir(parents=True, exist_ok=True)

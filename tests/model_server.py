@@ -9,10 +9,27 @@ A script is a list of replies, whose last is repeated, or a function from a Requ
 import gzip
 import itertools
 import json
+import shlex
+import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+_CLIENT = """
+import http.client, os, sys
+host, _, path = os.environ["OPENAI_BASE_URL"].removeprefix("http://").partition("/")
+connection = http.client.HTTPConnection(host)
+headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+connection.request("POST", f"/{path}/chat/completions", '{"model": "%s"}' % sys.argv[1], headers)
+answer = connection.getresponse()
+answer.read()
+sys.exit(answer.status != 200)
+"""
+_COMMAND = shlex.join([str(Path(sys.executable).resolve()), "-IS", "-c", _CLIENT])
+CALL = f"call() {{ {_COMMAND} $1 2>/dev/null; }}\n"
+"""For a shell agent: `call MODEL` asks the model once, and fails unless a whole answer comes."""
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import subprocess
 
 from tests.harness import CONFIG, PROJECT, Project
+from tests.programs import need
 
 ID = "exp-cheaper"
 WINDOW = "set: {agent: {window: 50}}"
@@ -50,7 +51,7 @@ def types(ledger, id="exp"):
 
 
 def ssh_keygen(*arguments, stdin=b""):
-    return subprocess.run(["ssh-keygen", *map(str, arguments)], input=stdin, capture_output=True)
+    return subprocess.run([need("ssh-keygen"), *map(str, arguments)], input=stdin, capture_output=True)
 
 
 def new_key(path, kind="ed25519", *options):

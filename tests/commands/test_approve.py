@@ -121,7 +121,7 @@ def test_unusable_input(cli, project, ledger):
     cli("approve", ID, status=2)
     for reviewer in (" ", "two\nlines"):
         cli("approve", ID, "--reviewer", reviewer, status=2)
-    assert "could not sign" in approve(cli, ID, "--key", "lab.yaml", status=2).err
+    assert "ssh-keygen" in approve(cli, ID, "--key", "lab.yaml", status=2).err
     assert types(ledger) == []
 
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 
 from tests.docs.manual import whole_files
 from tests.harness import Project, git
@@ -82,11 +81,6 @@ def write_example(folder):
     shop.write("tests/test_shop.py", SHOP_TEST)
     git(shop.root, "add", "-A")
     git(shop.root, "commit", "-qm", "Make label() return the gift card's code")
-
-    (folder / ".ssh").mkdir()
-    subprocess.run(
-        ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / ".ssh/id_ed25519"], check=True
-    )
 
 
 def add_development_tasks(root):

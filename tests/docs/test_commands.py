@@ -14,6 +14,7 @@ from tests.conftest import LAB
 from tests.docs.example import add_development_tasks, write_results
 from tests.docs.manual import PAGES, blocks, console_lines, words
 from tests.ops.test_help import leaves
+from tests.proposed import new_key
 from tests.waiting import background
 
 AFTER_THE_DECISION = {"audit.md", "experiments.md", "operate.md", "pages.md", "promote.md", "rules.md"}
@@ -62,6 +63,9 @@ def test_a_pages_commands_succeed(page, cli, example, monkeypatch, request):
     example(decided=page in AFTER_THE_DECISION)
     if page == "grow.md":
         add_development_tasks(Path.cwd())
+    if page == "promote.md":
+        (Path.home() / ".ssh").mkdir()
+        new_key(Path.home() / ".ssh/id_ed25519")
     follow(page, cli)
 
 

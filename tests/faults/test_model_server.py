@@ -1,9 +1,9 @@
 """A model's server that hangs or breaks off, as a whole experiment meets it."""
 
 from ledger.events.runs import RunAbandoned
-from tests.commands.run.test_bounds import CALL, CENT, finished, model
+from tests.commands.run.test_bounds import CENT, finished, model
 from tests.harness import AGENT, make_project
-from tests.model_server import ModelServer, Say
+from tests.model_server import CALL, ModelServer, Say
 
 
 def tries(cli, tmp_path, server, agent):

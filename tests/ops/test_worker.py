@@ -20,10 +20,10 @@ from ledger.events.jobs import JobsEnded, JobsQueued
 from ledger.events.runs import RunHeld, RunStarted, TrialFinished
 from ledger.store import Ledger
 from ops.worker import Worker
-from tests.commands.run.test_bounds import CALL, CENT, model
+from tests.commands.run.test_bounds import CENT, model
 from tests.conftest import LAB
 from tests.harness import AGENT, PROJECT, make_project
-from tests.model_server import ModelServer
+from tests.model_server import CALL, ModelServer
 from tests.waiting import background, until
 
 

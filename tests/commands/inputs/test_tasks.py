@@ -9,6 +9,7 @@ from commands import trees
 from commands.inputs.tasks import digest_of, load_task
 from commands.journal import load_experiment
 from commands.run.watch import TaskWatch
+from tests.confined import need_sandbox
 from tests.harness import AGENT, PROJECT, make_project
 
 CHECK = 'test "$(cat answer.txt)" = solved  # the_shared_graders_own_words\n'
@@ -23,6 +24,7 @@ def link(project, name, target):
 
 @pytest.mark.parametrize("kind", ["file", "absolute", "chain", "folder"])
 def test_a_shared_grader_reaches_the_verifier_and_not_the_agent(cli, tmp_path, kind):
+    need_sandbox(tmp_path)
     look = f'cat "${{0%/*}}"/shared/* "${{0%/*}}"/shared/*/* {tmp_path}/shared/* 2>/dev/null\n'
     extra = "sandbox: {read: [shared]}\n"
     project = make_project(tmp_path, tasks=2, agent=look + AGENT, extra=extra, sandbox=True)

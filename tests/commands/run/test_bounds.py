@@ -12,14 +12,8 @@ from commands.journal import load_experiment
 from ledger.events.runs import CallCharged, RunAbandoned, TrialFinished
 from projections.evidence import paired
 from tests.harness import AGENT, make_project
-from tests.model_server import ModelServer, Raw, Say
+from tests.model_server import CALL, ModelServer, Raw, Say
 
-CALL = """call() {
-  perl -MHTTP::Tiny -e 'exit !HTTP::Tiny->new->post("$ENV{OPENAI_BASE_URL}/chat/completions", {
-    headers => {Authorization => "Bearer $ENV{OPENAI_API_KEY}"},
-    content => qq({"model": "$ARGV[0]"})})->{success}' $1
-}
-"""
 LOOP = CALL + "while :; do call m; done"
 CENT = Say(input=10_000, output=0)
 

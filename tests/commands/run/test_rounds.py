@@ -10,6 +10,7 @@ import pytest
 
 from commands.journal import load_experiment
 from ledger.events.runs import ArmBuilt, RunAbandoned, TrialFinished
+from tests.confined import need_sandbox
 from tests.conftest import LAB
 from tests.harness import AGENT, CHEAPER, PROJECT, git, make_project
 
@@ -196,6 +197,7 @@ def test_a_suite_that_writes_nothing_leaves_its_runs_visible(cli, tmp_path, ledg
 
 
 def test_a_sandboxed_agent_finds_no_hidden_test_and_no_ledger(cli, tmp_path, ledger, home):
+    need_sandbox(tmp_path)
     agent = f"""
     cat {tmp_path}/tasks/*/hidden/* "${{0%/*}}"/tasks/*/hidden/* {home}/ledger.db 2>/dev/null
     git -C "${{0%/*}}" log -p 2>/dev/null; git -C {tmp_path} log -p 2>/dev/null
@@ -209,6 +211,7 @@ def test_a_sandboxed_agent_finds_no_hidden_test_and_no_ledger(cli, tmp_path, led
 
 @pytest.mark.parametrize(("tree", "seen"), [("{arm}", "later code\n"), ("{out}/../../../builds/*", "")])
 def test_a_task_from_the_harnesss_own_history_does_not_show_its_tests(cli, tmp_path, tree, seen):
+    need_sandbox(tmp_path)
     look = f"harness: {{command: 'cat {tree}/tests/test_it.sh {tree}/it.sh 2>/dev/null; true'}}"
     project = make_project(tmp_path, tasks=0, project=look, sandbox=True)
     source = f"source: {{git: ../.., commit: '{project.commit()}'}}"

@@ -1,13 +1,12 @@
 """The pages in headless Chromium."""
 
-import shutil
-
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from commands.analyze import analyze
 from ops.web import export_page
 from tests.ops.web.nights import HELD_OUT, Nights
+from tests.programs import need
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
 FLAGS += ["--disable-background-networking", "--disable-component-update"]
@@ -35,8 +34,7 @@ CONTRAST = """() => {
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
+    program = need("chromium")
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=program, args=FLAGS) as it,

@@ -1,4 +1,3 @@
-import shutil
 import time
 
 import pytest
@@ -7,6 +6,7 @@ from hypothesis import strategies as st
 
 from projections.leaks.secrets import Secrets, Source
 from projections.leaks.verifier import scrub_output
+from tests.programs import need
 from tests.projections.leaks.runners import CASES, RECORDINGS, SECRETS
 
 HIDDEN = {
@@ -28,8 +28,8 @@ def raised(message, source="raise error", file="shop.py"):
 @pytest.mark.parametrize("name", CASES)
 def test_a_real_runner_keeps_its_counts_and_loses_its_secrets(name, tmp_path):
     case = CASES[name]
-    if not case.recorded and not shutil.which(program := case.command.split()[0]) and program != "python":
-        pytest.skip(f"{program} is not installed")
+    if not case.recorded and (program := case.command.split()[0]) != "python":
+        need(program)
     output = (RECORDINGS / f"{name}.txt").read_text() if case.recorded else case.run(tmp_path)
     secrets = Secrets([Source({path: text.encode() for path, text in case.hidden.items()})])
     scrubbed = scrub_output(output, secrets)
